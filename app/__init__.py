@@ -1,0 +1,1 @@
+"""Joins the other packages: the detector, the pipeline and the commands."""

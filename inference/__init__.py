@@ -1,0 +1,1 @@
+"""Runs any network. Knows nothing of pictures."""

@@ -1,0 +1,7 @@
+"""Operators, one family to a module. Importing the package registers them all."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+for _family in iter_modules(__path__):
+    import_module(f"{__name__}.{_family.name}")

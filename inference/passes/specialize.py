@@ -1,0 +1,66 @@
+"""The first pass: fix the input shapes, check every node, and fold what is then constant."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from tercel.inference.graph import Graph, Node, Shape, Tensor, ValueNeededError
+from tercel.inference.limits import check_memory, check_tensor_size
+from tercel.inference.ops.registry import infer_shapes, run_twin
+
+_READS_ONLY_SHAPES = {"SHAPE", "RANK", "ZEROS_LIKE"}
+
+
+def specialize(graph: Graph, input_shapes: Mapping[str, Shape] | None = None) -> Graph:
+    """A copy of `graph` with every shape inferred and every constant node evaluated."""
+    copies = {tensor: replace(tensor) for tensor in graph.tensors()}
+    inputs = {name: copies[tensor] for name, tensor in graph.inputs.items()}
+    for name, shape in (input_shapes or {}).items():
+        inputs[name].shape = shape
+    for tensor in inputs.values():
+        check_tensor_size(tensor)
+
+    nodes = []
+    folded_bytes = 0
+    for original in graph.pruned().nodes:
+        node = replace(
+            original,
+            inputs=[copies[tensor] for tensor in original.inputs],
+            outputs=[copies[tensor] for tensor in original.outputs],
+        )
+        if _infer_static_shapes(node) and _is_constant(node):
+            folded_bytes += sum(tensor.nbytes for tensor in node.outputs)
+            check_memory(folded_bytes, "computing the model's constants")
+            _fold(node)
+        else:
+            nodes.append(node)
+    outputs = {name: copies[tensor] for name, tensor in graph.outputs.items()}
+    return Graph(nodes, inputs, outputs).pruned()
+
+
+def _infer_static_shapes(node: Node) -> bool:
+    if not any(tensor.dynamic for tensor in node.inputs):
+        try:
+            infer_shapes(node)
+        except ValueNeededError:
+            pass
+        else:
+            return True
+    for tensor in node.outputs:
+        tensor.dynamic = True
+    return False
+
+
+def _is_constant(node: Node) -> bool:
+    return node.op in _READS_ONLY_SHAPES or all(t.data is not None for t in node.inputs)
+
+
+def _fold(node: Node) -> None:
+    def data(tensor: Tensor) -> np.ndarray:
+        blank = np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape)
+        return blank if tensor.data is None else tensor.data
+
+    results = run_twin(node, [data(tensor) for tensor in node.inputs])
+    for tensor, array in zip(node.outputs, results, strict=True):
+        tensor.data = array

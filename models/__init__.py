@@ -1,0 +1,1 @@
+"""Knows detector files: where to get them, and how to feed and read them."""

@@ -1,0 +1,1 @@
+"""Turns network outputs into answers, pictures and files."""

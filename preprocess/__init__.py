@@ -1,0 +1,1 @@
+"""Makes frames and input tensors."""

@@ -1,0 +1,29 @@
+"""Object detection on cameras and video files, with `.tflite` models compiled to SIMD kernels.
+
+The names below are the public interface. Each is imported on first use, so that `import tercel`
+costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tercel.inference.errors import TercelError as TercelError
+    from tercel.inference.network import load as load
+
+_HOMES = {
+    "TercelError": "tercel.inference.errors",
+    "load": "tercel.inference.network",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tercel' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)
