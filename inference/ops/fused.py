@@ -1,0 +1,30 @@
+"""Operators that only passes make."""
+
+import numpy as np
+
+from tercel.inference.graph import Array, Node, Shape
+from tercel.inference.ops.registry import operator, run_twin
+
+
+def _same_shape(node: Node) -> Shape:
+    return node.inputs[0].shape
+
+
+@operator("TABLE", _same_shape, internal=True)
+def table(node: Node, stored: Array) -> Array:
+    """A chain of elementwise operators on 8 or 16 bits, looked up by the input's bit pattern."""
+    return np.asarray(node.options["table"][stored.view(f"u{stored.itemsize}")])
+
+
+@operator("SILU", _same_shape, internal=True)
+def silu(node: Node, real: Array) -> Array:
+    return np.asarray(real / (1 + np.exp(-real)))
+
+
+@operator("FUSED", lambda node: node.output.shape, (1, None), internal=True)
+def fused(node: Node, *arrays: Array) -> Array:
+    """A convolution or matrix product, then the elementwise nodes applied before it is stored."""
+    values = dict(zip(node.inputs, arrays, strict=True))
+    for part in node.options["parts"]:
+        (values[part.output],) = run_twin(part, [values[tensor] for tensor in part.inputs])
+    return values[node.output]

@@ -1,0 +1,122 @@
+"""What convolutions and matrix products share: their types, and the arithmetic around the sums.
+
+Dynamic-range products (float input, int8 weights) quantise the input asymmetrically on every run:
+per image for convolutions and per row for matrix products, whatever the file's options ask.
+Depthwise and transposed convolutions dequantise the weights instead, which is more accurate.
+"""
+
+from collections.abc import Callable
+from enum import Enum
+
+import numpy as np
+
+from tercel.inference import arithmetic
+from tercel.inference.graph import Array, Node, Tensor
+
+
+class Scheme(Enum):
+    FLOAT = "f32"
+    INT8 = "i8"  # int8 or uint8 throughout, with sums that wrap at 32 bits
+    INT16 = "i16"  # int16 activations, with exact sums
+    DYNAMIC = "dynamic"
+
+
+_SCHEMES = {  # by the types of input, weights and output
+    ("float32", "float32", "float32"): Scheme.FLOAT,
+    ("float32", "int8", "float32"): Scheme.DYNAMIC,
+    ("int8", "int8", "int8"): Scheme.INT8,
+    ("uint8", "uint8", "uint8"): Scheme.INT8,
+    ("int16", "int8", "int16"): Scheme.INT16,
+    ("int16", "int16", "int16"): Scheme.INT16,
+}
+_BIAS_TYPES = {
+    Scheme.FLOAT: ("float32",),
+    Scheme.DYNAMIC: ("float32",),
+    Scheme.INT8: ("int32",),
+    Scheme.INT16: ("int32", "int64"),
+}
+
+
+def scheme_of(node: Node, data: Tensor, weights: Tensor) -> Scheme:
+    types = (data.dtype.name, weights.dtype.name, node.output.dtype.name)
+    node.require(
+        types in _SCHEMES,
+        "{} input with {} weights and {} output is not supported;".format(*types)
+        + " export the model as float32 or int8",
+    )
+    return _SCHEMES[types]
+
+
+def check_product(
+    node: Node, data: Tensor, weights: Tensor, bias: Tensor | None, channel_axis: int
+) -> None:
+    """Check types, quantisation and bias. `channel_axis` is the weights' axis of outputs."""
+    scheme = scheme_of(node, data, weights)
+    channels = weights.shape[channel_axis]
+    node.require(weights.size > 0, "its weights are empty")
+    node.require(activation_of(node) in arithmetic.ACTIVATION_BOUNDS, "its activation is unknown")
+    for tensor in (data, weights, node.output):
+        if tensor.dtype.kind == "f":
+            continue
+        quantization = tensor.quantization
+        if quantization is None:
+            raise node.error(f"tensor {tensor.name!r} is {tensor.dtype} but has no scale")
+        if quantization.scales.size > 1:
+            per_channel = tensor is weights and quantization.axis == channel_axis
+            node.require(per_channel, f"tensor {tensor.name!r} has scales along the wrong axis")
+            node.require(not quantization.zero_points.any(), "per-channel zero points must be 0")
+        if tensor.dtype == np.int16 or (tensor is weights and scheme is not Scheme.INT8):
+            node.require(tensor.zero_point == 0, f"the zero point of {tensor.name!r} must be 0")
+    if bias is not None:
+        node.require(bias.size == channels, f"it has {bias.size} biases for {channels} channels")
+        node.require(bias.dtype.name in _BIAS_TYPES[scheme], f"its bias is {bias.dtype}")
+
+
+def activation_of(node: Node) -> str:
+    return str(node.options.get("fused_activation_function", "NONE"))
+
+
+def weight_scales(weights: Tensor) -> Array:
+    assert weights.quantization is not None
+    return weights.quantization.scales
+
+
+def rescale_ratios(data: Tensor, weights: Tensor, output: Tensor) -> Array:
+    return data.scale * weight_scales(weights).astype(np.float64) / output.scale
+
+
+def run_product(
+    node: Node,
+    multiply: Callable[[Array, Array], Array],
+    data: tuple[Tensor, Array],
+    weights: tuple[Tensor, Array],
+    bias: Array | None,
+    *,
+    quantize_input: bool = True,
+) -> Array:
+    """Apply `multiply`, which is linear in both operands and puts output channels last.
+
+    A dynamic-range input gets one scale per index of its first axis.
+    """
+    (data_tensor, x), (weights_tensor, w) = data, weights
+    scheme = scheme_of(node, data_tensor, weights_tensor)
+    offsets = 0 if bias is None else bias.reshape(-1)
+    if scheme is Scheme.DYNAMIC and quantize_input:
+        stored, scale, zero_point = arithmetic.quantize_rows(x.reshape(len(x), x[:1].size))
+        sums = multiply((stored - zero_point).reshape(x.shape).astype(float), w.astype(float))
+        scale = scale.reshape(-1, *[1] * (sums.ndim - 1))
+        real = sums.astype(np.float32) * scale * weight_scales(weights_tensor)
+        return arithmetic.activate(real + offsets, activation_of(node))
+    if scheme in (Scheme.FLOAT, Scheme.DYNAMIC):
+        real = multiply(x, arithmetic.dequantize(w, weights_tensor))
+        return arithmetic.activate(real + offsets, activation_of(node))
+
+    # float64 holds these sums exactly, in any order, and reaches BLAS.
+    sums = multiply(
+        x.astype(float) - data_tensor.zero_point, w.astype(float) - weights_tensor.zero_point
+    )
+    sums = sums + offsets
+    if scheme is Scheme.INT8:
+        sums = sums.astype(np.int64).astype(np.int32)
+    ratios = rescale_ratios(data_tensor, weights_tensor, node.output)
+    return arithmetic.requantize(sums, ratios, node.output, activation_of(node))

@@ -1,0 +1,106 @@
+"""The geometry of a window that slides over an NHWC image, for convolutions and pools."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tercel.inference.graph import Array, Node
+from tercel.inference.limits import check_memory
+
+
+@dataclass(frozen=True)
+class Slide:
+    """A window's movement along one axis."""
+
+    extent: int  # of the input
+    size: int
+    stride: int
+    dilation: int
+    before: int  # padding
+    count: int  # of positions, which is the extent of the output
+
+    @classmethod
+    def padded(
+        cls, extent: int, size: int, stride: int, dilation: int, padding: str | tuple[int, int]
+    ) -> "Slide":
+        reach = (size - 1) * dilation + 1
+        if isinstance(padding, tuple):
+            before, after = padding
+        elif padding == "SAME":
+            total = max(0, (-(-extent // stride) - 1) * stride + reach - extent)
+            before, after = total // 2, total - total // 2
+        else:
+            before = after = 0
+        count = (extent + before + after - reach) // stride + 1
+        return cls(extent, size, stride, dilation, before, count)
+
+    @property
+    def reach(self) -> int:
+        """The distance that one window covers."""
+        return (self.size - 1) * self.dilation + 1
+
+    @property
+    def span(self) -> int:
+        """The distance that all the windows cover, padding included."""
+        return (self.count - 1) * self.stride + self.reach
+
+    @property
+    def after(self) -> int:
+        return max(0, self.span - self.before - self.extent)
+
+    def positions(self, tap: int) -> slice:
+        """Where `tap` falls in the padded input, for every window."""
+        start = tap * self.dilation
+        return slice(start, start + (self.count - 1) * self.stride + 1, self.stride)
+
+
+@dataclass(frozen=True)
+class Window:
+    rows: Slide
+    columns: Slide
+
+    @classmethod
+    def of(cls, node: Node, height: int, width: int) -> "Window":
+        """The checked window of `node` over its first input.
+
+        The option `padding` is "SAME", "VALID", or ((top, bottom), (left, right)) from a pass.
+        """
+        options, image = node.options, node.inputs[0]
+        node.require(len(image.shape) == 4, f"its input has shape {list(image.shape)}, not NHWC")
+        padding = options["padding"]
+        explicit = isinstance(padding, tuple)
+        node.require(explicit or padding in ("SAME", "VALID"), f"padding {padding} is unknown")
+        slides = []
+        for axis, (letter, size) in enumerate((("h", height), ("w", width))):
+            stride = options[f"stride_{letter}"]
+            dilation = options.get(f"dilation_{letter}_factor", 1)
+            node.require(min(size, stride, dilation) > 0, "a size, stride or dilation is under 1")
+            extent = image.shape[1 + axis]
+            slide = Slide.padded(
+                extent, size, stride, dilation, padding[axis] if explicit else padding
+            )
+            node.require(slide.count > 0, f"its window does not fit its input, {list(image.shape)}")
+            slides.append(slide)
+        rows, columns = slides
+        padded = max(image.shape[0], 1) * rows.span * columns.span * max(image.shape[3], 1)
+        check_memory(padded * image.dtype.itemsize, f"the padded input of op {node.index}")
+        return cls(rows, columns)
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether each output pixel reads just the input pixel at its own position."""
+        return all(
+            slide.size == slide.stride == 1 and slide.count == slide.extent
+            for slide in (self.rows, self.columns)
+        )
+
+    def taps(self, image: Array, fill: float = 0) -> Iterator[tuple[int, int, Array]]:
+        """For each (row, column) of the window, the [N, out H, out W, C] values under it."""
+        rows, columns = self.rows, self.columns
+        margins = ((0, 0), (rows.before, rows.after), (columns.before, columns.after), (0, 0))
+        if np.any(margins):
+            image = np.pad(image, margins, constant_values=fill)
+        for row in range(rows.size):
+            for column in range(columns.size):
+                yield row, column, image[:, rows.positions(row), columns.positions(column)]
