@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tercel.inference.errors import TercelError as TercelError
     from tercel.inference.network import load as load
+    from tercel.postprocess.detections import Detections as Detections
 
 _HOMES = {
+    "Detections": "tercel.postprocess.detections",
     "TercelError": "tercel.inference.errors",
     "load": "tercel.inference.network",
 }
