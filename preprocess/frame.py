@@ -1,0 +1,100 @@
+"""One picture of a source, and when it was taken."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+import cv2
+import numpy as np
+
+from tercel.inference.errors import InputError
+from tercel.inference.graph import Array
+from tercel.preprocess import yuv
+from tercel.preprocess.orientation import UPRIGHT, Orientation, Region, Size
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+
+Colour = Literal["rgb", "bgr", "grey"]
+
+
+class Frame:
+    """A decoded PyAV frame or a BGR array, seen upright.
+
+    Attributes:
+        index: The source's own count, from 0.
+        time: Seconds since the source's first frame.
+        timestamp: The clock time, if the source tells it.
+        width, height: Pixels of the upright picture.
+        pixel_aspect: A pixel's width over its height when shown; 1 but for anamorphic video.
+        duration: Seconds that the source means it to be shown for, or 0 if it does not say.
+    """
+
+    def __init__(
+        self,
+        picture: "VideoFrame | Array",
+        index: int = 0,
+        time: float = 0.0,
+        timestamp: datetime | None = None,
+        *,
+        orientation: Orientation = UPRIGHT,
+        pixel_aspect: float = 1.0,
+        duration: float = 0.0,
+    ) -> None:
+        self.index = index
+        self.time = time
+        self.timestamp = timestamp
+        self.duration = duration
+        self.pixel_aspect = 1 / pixel_aspect if orientation.transpose else pixel_aspect
+        self._orientation = orientation
+        self._decoded: VideoFrame | None = None
+        self._image: Array | None = None
+        if hasattr(picture, "planes") and not isinstance(picture, np.ndarray):
+            self._decoded = picture
+            self.width, self.height = orientation.turn_size((picture.width, picture.height))
+        else:
+            self._image = orientation.upright(as_bgr(picture))
+            self.height, self.width = self._image.shape[:2]
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.index} at {self.time:.3f} s, {self.width}x{self.height}>"
+
+    @property
+    def image(self) -> Array:
+        """The upright picture as uint8 [height, width, BGR], made when first asked for."""
+        if self._image is None:
+            assert self._decoded is not None
+            self._image = self._orientation.upright(yuv.to_bgr(self._decoded))
+        return self._image
+
+    def scaled(self, size: Size, colour: Colour = "bgr", crop: Region | None = None) -> Array:
+        """A new uint8 [height, width, channels] array of the picture, or of `crop`, at `size`."""
+        region = crop or (0, 0, self.width, self.height)
+        x1, y1, x2, y2 = region
+        if not (0 <= x1 < x2 <= self.width and 0 <= y1 < y2 <= self.height):
+            raise InputError(f"the crop {crop} is not inside a {self.width}x{self.height} frame.")
+        if self._decoded is not None and yuv.can_scale(self._decoded):
+            turn = self._orientation
+            stored = turn.stored_region(region, (self.width, self.height))
+            order: Literal["rgb", "bgr"] = "rgb" if colour == "rgb" else "bgr"
+            small = turn.upright(yuv.scale(self._decoded, stored, turn.turn_size(size), order))
+        else:
+            small = cv2.resize(self.image[y1:y2, x1:x2], size, interpolation=cv2.INTER_LINEAR)
+            if colour == "rgb":
+                small = cv2.cvtColor(small, cv2.COLOR_BGR2RGB)
+        return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)[..., None] if colour == "grey" else small
+
+
+def as_bgr(image: object) -> Array:
+    """A picture as OpenCV gives it (grey, BGR or BGRA) with three channels."""
+    if not isinstance(image, np.ndarray):
+        hint = " (cv2.imread gives None when it cannot read a file)" if image is None else ""
+        raise InputError(f"expected a BGR array or a Frame, not {type(image).__name__}{hint}.")
+    channels = {2: 1, 3: image.shape[-1] if image.ndim else 0}.get(image.ndim)
+    if image.dtype != np.uint8 or channels not in (1, 3, 4) or not image.size:
+        raise InputError(
+            f"the picture is {image.dtype} {list(image.shape)}; give uint8 [height, width, 3]"
+            " in BGR order."
+        )
+    if channels == 3:
+        return image
+    return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)

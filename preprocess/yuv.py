@@ -1,0 +1,94 @@
+"""Colour pictures from a decoder's frames.
+
+Scaling and colour conversion are both linear, so they commute: resizing the three planes and
+then converting gives the picture that converting and then resizing would, but converts only as
+many pixels as the model takes.
+"""
+
+import threading
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+import cv2
+import numpy as np
+
+from tercel.inference.graph import Array
+from tercel.preprocess.orientation import Region, Size
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+    from av.video.plane import VideoPlane
+
+# How many pixels share a chroma sample, across and down, in the formats with three 8-bit planes.
+_SUBSAMPLING = {
+    f"{family}{name}p": steps
+    for family in ("yuv", "yuvj")
+    for name, steps in {"420": (2, 2), "422": (2, 1), "440": (1, 2), "444": (1, 1)}.items()
+}
+# The weights of red and blue in luma, by AVColorSpace. FFmpeg reads an untagged picture as BT.601.
+_BT601 = (0.299, 0.114)
+_LUMA_WEIGHTS = {1: (0.2126, 0.0722), 2: _BT601, 5: _BT601, 6: _BT601, 9: (0.2627, 0.0593)}
+_FULL_RANGE = 2
+
+_per_thread = threading.local()
+
+
+def to_bgr(picture: "VideoFrame") -> Array:
+    """The whole picture, from any pixel format, as FFmpeg converts it."""
+    if not hasattr(_per_thread, "reformatter"):
+        from av.video.reformatter import VideoReformatter
+
+        _per_thread.reformatter = VideoReformatter()
+    converted = _per_thread.reformatter.reformat(picture, format="bgr24", threads=1)
+    return np.array(converted.to_ndarray(), order="C", copy=True if converted is picture else None)
+
+
+def can_scale(picture: "VideoFrame") -> bool:
+    return (
+        picture.format.name in _SUBSAMPLING
+        and picture.colorspace in _LUMA_WEIGHTS
+        and picture.planes[0].line_size > 0
+    )
+
+
+def scale(picture: "VideoFrame", region: Region, size: Size, order: Literal["rgb", "bgr"]) -> Array:
+    """A region of the picture at `size`, sampled at the points that `cv2.INTER_LINEAR` takes."""
+    name = picture.format.name
+    steps = [(1, 1), _SUBSAMPLING[name], _SUBSAMPLING[name]]
+    planes = [
+        cv2.resize(_cut(plane, region, step), size, interpolation=cv2.INTER_LINEAR)
+        for plane, step in zip(picture.planes, steps, strict=True)
+    ]
+    full_range = picture.color_range == _FULL_RANGE or name.startswith("yuvj")
+    return cv2.transform(cv2.merge(planes), _matrix(picture.colorspace, full_range, order))
+
+
+def _cut(plane: "VideoPlane", region: Region, step: tuple[int, int]) -> Array:
+    """The samples that cover exactly `region`."""
+    x1, y1, x2, y2 = region
+    across, down = step
+    samples: Array = np.asarray(plane).reshape(-1, plane.line_size)
+    samples = samples[y1 // down : -(-y2 // down), x1 // across : -(-x2 // across)]
+    if x1 % across or x2 % across or y1 % down or y2 % down:
+        # An edge splits a sample, so give each pixel its own.
+        samples = cv2.resize(samples, None, fx=across, fy=down, interpolation=cv2.INTER_NEAREST)
+        samples = samples[y1 % down :, x1 % across :][: y2 - y1, : x2 - x1]
+    return samples
+
+
+@cache
+def _matrix(colorspace: int, full_range: bool, order: str) -> Array:
+    """The 3x4 matrix that takes (Y, U, V, 1) to a colour."""
+    red, blue = _LUMA_WEIGHTS[colorspace]
+    green = 1 - red - blue
+    rgb = np.array(
+        [
+            [1, 0, 2 * (1 - red)],
+            [1, -2 * blue * (1 - blue) / green, -2 * red * (1 - red) / green],
+            [1, 2 * (1 - blue), 0],
+        ]
+    )
+    if not full_range:
+        rgb *= [255 / 219, 255 / 224, 255 / 224]
+    matrix = np.column_stack([rgb, -rgb @ [0 if full_range else 16, 128, 128]])
+    return (matrix if order == "rgb" else matrix[::-1]).astype(np.float32)
