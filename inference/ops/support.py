@@ -1,0 +1,43 @@
+"""Refusing, at load, a model that needs operators that Tercel lacks."""
+
+from collections.abc import Iterable
+
+from tercel.inference.errors import ModelError
+from tercel.inference.graph import Graph
+from tercel.inference.ops.registry import OPERATORS
+
+_ACCELERATORS = {
+    "edgetpu-custom-op": (
+        "the Edge TPU",
+        "use the file from before edgetpu_compiler, usually the same name without _edgetpu",
+    ),
+    "ethos-u": (
+        "an Arm Ethos-U",
+        "use the file from before the Vela compiler, usually the same name without _vela",
+    ),
+}
+
+
+def check_supported(graph: Graph, name: str = "the model") -> None:
+    check_operators({node.op for node in graph.nodes}, name)
+
+
+def check_operators(ops: Iterable[str], name: str) -> None:
+    missing = sorted(op for op in ops if op not in OPERATORS or OPERATORS[op].internal)
+    if not missing:
+        return
+    listed = ", ".join(op if op.isprintable() and op else repr(op) for op in missing)
+    for op, (chip, remedy) in _ACCELERATORS.items():
+        if op in missing:
+            raise ModelError(
+                f"{name} was compiled for {chip} and cannot run on a CPU ({listed}); {remedy}."
+            )
+    these = "them" if len(missing) > 1 else "it"
+    remedy = f"export the model without {these} (docs/operators.md lists the supported ones)"
+    if any(op.startswith("Flex") for op in missing):
+        remedy = (
+            "Flex operators need TensorFlow itself, so convert the model with TFLITE_BUILTINS"
+            " alone, without SELECT_TF_OPS"
+        )
+    needs = "operators" if len(missing) > 1 else "an operator"
+    raise ModelError(f"{name} needs {needs} that Tercel lacks: {listed}; {remedy}.")
