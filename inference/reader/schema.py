@@ -1,4 +1,4 @@
-"""Operator names, enums and option tables, taken from the generated code of the `tflite` package."""
+"""Operator names, enums and option tables, from the generated code of the `tflite` package."""
 
 import re
 from functools import cache

@@ -5,10 +5,10 @@ import numpy as np
 from tercel.inference.errors import ModelError
 from tercel.inference.graph import Array, Quantization, Tensor
 from tercel.inference.limits import MAX_RANK, check_memory, check_tensor_size
-from tercel.inference.validation import quantization_fault
 from tercel.inference.reader.flatbuffer import DamagedError, Table
 from tercel.inference.reader.schema import enum_names
 from tercel.inference.reader.sparse import densify
+from tercel.inference.validation import quantization_fault
 
 DTYPES = {
     name.upper(): np.dtype(name)
