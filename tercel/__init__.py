@@ -8,12 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tercel.inference.builder import GraphBuilder as GraphBuilder
     from tercel.inference.errors import TercelError as TercelError
     from tercel.inference.network import load as load
     from tercel.postprocess.detections import Detections as Detections
 
 _HOMES = {
     "Detections": "tercel.postprocess.detections",
+    "GraphBuilder": "tercel.inference.builder",
     "TercelError": "tercel.inference.errors",
     "load": "tercel.inference.network",
 }
