@@ -6,7 +6,7 @@ batches, best first, until enough are kept. Most anchors are never decoded.
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -40,12 +40,12 @@ class DetectionOptions:
     @classmethod
     def of(cls, node: Node) -> "DetectionOptions":
         values = {}
-        for field in fields(cls):
-            value, kind = node.options.get(field.name, field.default), type(field.default)
-            if not (math.isfinite(value) or (kind is float and math.isinf(value))):
-                raise node.error(f"its {field.name} is {value}")
-            values[field.name] = kind(value)  # type: ignore[call-arg]
-        return cls(**values)  # type: ignore[arg-type]
+        for name, default in vars(cls()).items():
+            value = node.options.get(name, default)
+            if math.isnan(value) or (math.isinf(value) and not isinstance(default, float)):
+                raise node.error(f"its {name} is {value}")
+            values[name] = type(default)(value)
+        return cls(**values)
 
 
 def _detection_shapes(node: Node) -> list[Shape]:
@@ -96,7 +96,7 @@ def _suppress(
     for anchors in _best_first(scores, options.nms_score_threshold):
         boxes = decode(anchors)
         clashes = overlaps(np.concatenate([kept_boxes, boxes]), boxes) > options.nms_iou_threshold
-        suppressed, among = clashes[: len(kept)].any(0), clashes[len(kept) :]
+        suppressed, among = np.asarray(clashes[: len(kept)].any(0)), clashes[len(kept) :]
         chosen: list[int] = []
         for candidate in range(len(anchors)):
             if not suppressed[candidate]:

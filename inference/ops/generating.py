@@ -161,7 +161,9 @@ def _matrix_diag_shape(node: Node) -> Shape:
 
 @operator("MATRIX_DIAG", _matrix_diag_shape)
 def matrix_diag(node: Node, diagonals: Array) -> Array:
-    return matrix_set_diag(node, zeros_like(node, diagonals), diagonals)
+    return _with_diagonals(
+        np.full(node.output.shape, node.output.zero_point, diagonals.dtype), diagonals
+    )
 
 
 def _matrix_set_diag_shape(node: Node) -> Shape:
@@ -175,9 +177,13 @@ def _matrix_set_diag_shape(node: Node) -> Shape:
 
 @operator("MATRIX_SET_DIAG", _matrix_set_diag_shape, 2)
 def matrix_set_diag(_node: Node, matrices: Array, diagonals: Array) -> Array:
-    result, along = matrices.copy(), np.arange(diagonals.shape[-1])
-    result[..., along, along] = diagonals
-    return result
+    return _with_diagonals(matrices.copy(), diagonals)
+
+
+def _with_diagonals(matrices: Array, diagonals: Array) -> Array:
+    along = np.arange(diagonals.shape[-1])
+    matrices[..., along, along] = diagonals
+    return matrices
 
 
 def _bitcast_shape(node: Node) -> Shape:

@@ -45,7 +45,7 @@ def gather(node: Node, table: Array, indices: Array) -> Array:
     shape = table.shape
     check_in_range(node, indices, shape[axis])
     if not shared:
-        return table[(*[slice(None)] * axis, indices)]
+        return np.asarray(table.take(indices, axis))
     batch, count = prod(shape[:shared]), prod(indices.shape[shared:])
     grouped = table.reshape(batch, prod(shape[shared:axis]), shape[axis], prod(shape[axis + 1 :]))
     return np.take_along_axis(grouped, indices.reshape(batch, 1, count, 1), 2)

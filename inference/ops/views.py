@@ -1,6 +1,6 @@
 """Operators whose outputs are views of one input. Their twins copy nothing."""
 
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from math import prod
 from types import EllipsisType
 
@@ -192,7 +192,5 @@ def _split_shapes(node: Node) -> list[Shape]:
 def split(node: Node, *arrays: Array) -> list[Array]:
     values = arrays[viewed_input(node)]
     axis, sizes = split_sizes(node)
-    before = (slice(None),) * axis
-    if node.op == "UNPACK":
-        return [values[(*before, part, ...)] for part in range(len(sizes))]
-    return [values[(*before, slice(*ends))] for ends in pairwise(accumulate(sizes, initial=0))]
+    parts = np.split(values, list(accumulate(sizes[:-1])), axis)
+    return [part.squeeze(axis) for part in parts] if node.op == "UNPACK" else parts

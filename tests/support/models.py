@@ -94,7 +94,10 @@ def invoke(interpreter, inputs):
     for details, array in pairs:
         interpreter.set_tensor(details["index"], array)
     interpreter.invoke()
-    return [interpreter.get_tensor(d["index"]) for d in interpreter.get_output_details()]
+    return [
+        interpreter.get_tensor(d["index"]) if all(d["shape"]) else np.zeros(d["shape"], d["dtype"])
+        for d in interpreter.get_output_details()  # LiteRT cannot hand out an empty tensor
+    ]
 
 
 def run_litert(content, inputs, kernels="reference"):
