@@ -1,13 +1,108 @@
-"""Where a model comes from: a file, a catalogue name or an address."""
+"""Where a model comes from: a file, a catalogue name, a URL or the Hugging Face Hub."""
 
 import os
+import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tercel.inference.errors import ModelError
+from tercel.inference.cache_dir import cache_dir
+from tercel.inference.errors import ModelError, UsageError
+
+if TYPE_CHECKING:
+    from tercel.models.catalogue import Entry
 
 
-def resolve_model(model: str | os.PathLike[str] | None) -> Path:
-    """The local file for what `-m` was given, fetched first if need be."""
-    if model is None or not Path(model).is_file():
-        raise ModelError(f"{model} does not exist; give a .tflite file.")
-    return Path(model)
+def resolve_model(model: str | os.PathLike[str] | None, *, refresh: bool = False) -> Path:
+    """The local file for what `-m` was given, fetched first if need be. None is the default model.
+
+    A file wins over a catalogue name. `refresh` fetches a URL again although it is cached.
+    """
+    if model is not None and not isinstance(model, str | os.PathLike):
+        raise UsageError(f"The model must be a path or a name, not {type(model).__name__}.")
+    if model is not None and os.path.exists(model) and not os.path.isdir(model):  # noqa: PTH110, PTH112
+        return Path(model)
+    if isinstance(model, str) and model.lower().startswith(("http://", "https://")):
+        return _from_url(model, refresh)
+    if isinstance(model, str) and model.startswith("hf://"):
+        return _from_hub(model)
+
+    from tercel.models.catalogue import entries
+
+    name = next(iter(entries())) if model is None else os.fspath(model)
+    if name in entries():
+        return _from_catalogue(entries()[name])
+    from difflib import get_close_matches
+
+    problem = "is a folder" if os.path.isdir(name) else "does not exist"  # noqa: PTH112
+    close = get_close_matches(name, entries(), n=1)
+    remedy = f"did you mean {close[0]}?" if close else "give a .tflite file or one of: "
+    raise ModelError(
+        f"The model {name} {problem}; {remedy}{'' if close else ', '.join(entries()) + '.'}"
+    )
+
+
+def _from_catalogue(entry: "Entry") -> Path:
+    from tercel.models.catalogue import entries
+    from tercel.models.download import DownloadError
+
+    try:
+        return entry.fetch()
+    except DownloadError as error:
+        remedies = ["check the connection" if entry.url else "check pip's connection and settings"]
+        if entry.url:
+            remedies.append("download that file elsewhere and give it with -m")
+            remedies += [
+                f"use -m {e.name}, which comes by pip" for e in entries().values() if e.wheel
+            ]
+        raise DownloadError(
+            f"Cannot get the model {entry.name}: {error}; {', '.join(remedies)}, or give any"
+            " .tflite detector with -m."
+        ) from None
+
+
+def _from_url(url: str, refresh: bool) -> Path:
+    import hashlib
+
+    from tercel.models.download import DownloadError, Expected, download, is_intact, public_address
+
+    url, _, fragment = url.partition("#")
+    if fragment and not re.fullmatch(r"sha256=[0-9a-fA-F]{64}", fragment):
+        raise UsageError("After '#', a model's address takes only sha256= and 64 hex digits.")
+    sha256 = fragment.removeprefix("sha256=").lower() or None
+    key = hashlib.sha256(url.encode(errors="surrogateescape")).hexdigest()[:16]
+    last_part = public_address(url).rpartition("/")[2].removesuffix(".tflite")
+    name = re.sub(r"[^A-Za-z0-9_.-]", "_", last_part)[:80] or "model"
+    path = cache_dir() / "models" / key / f"{name}.tflite"
+    if refresh or not is_intact(path, sha256):
+        try:
+            download(url, path, Expected("the model", sha256))
+        except DownloadError as error:
+            raise DownloadError(f"Cannot get the model: {error}; check the address.") from None
+    return path
+
+
+def _from_hub(address: str) -> Path:
+    from tercel.models.download import DownloadError
+
+    parts = re.fullmatch(r"hf://([^/]+/[^/@]+)(?:@([^/]+))?/(.+\.tflite)", address)
+    if parts is None:
+        raise UsageError(f"{address} names no model; write hf://OWNER/REPO/FILE.tflite.")
+    repository, revision, file = parts.groups()
+    try:
+        from huggingface_hub import errors, hf_hub_download
+    except ImportError:
+        raise ModelError("hf:// needs an extra package: pip install 'tercel[hf]'.") from None
+    try:
+        folder = cache_dir() / "huggingface"
+        return Path(hf_hub_download(repository, file, revision=revision, cache_dir=folder))
+    except Exception as error:  # also its HTTP library's own, which changes between versions
+        causes = {
+            errors.GatedRepoError: "the repository is gated; accept its terms and set HF_TOKEN",
+            errors.RepositoryNotFoundError: "no such repository; set HF_TOKEN if it is private",
+            errors.RevisionNotFoundError: "no such revision; check its name",
+            errors.LocalEntryNotFoundError: "the Hub cannot be reached; check the connection",
+            errors.EntryNotFoundError: "the repository has no such file; check its name",
+        }
+        cause = next((c for kind, c in causes.items() if isinstance(error, kind)), None)
+        cause = cause or str(error).strip().partition("\n")[0].rstrip(".")
+        raise DownloadError(f"Cannot get {address}: {cause}.") from error

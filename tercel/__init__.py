@@ -8,15 +8,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tercel.app.detector import Detector as Detector
+    from tercel.app.pipeline import detect as detect
     from tercel.inference.builder import GraphBuilder as GraphBuilder
     from tercel.inference.errors import TercelError as TercelError
     from tercel.inference.network import load as load
     from tercel.postprocess.detections import Detections as Detections
+    from tercel.postprocess.overlay import draw as draw
+    from tercel.preprocess.capture import frames as frames
+    from tercel.preprocess.frame import Frame as Frame
 
 _HOMES = {
     "Detections": "tercel.postprocess.detections",
+    "Detector": "tercel.app.detector",
+    "Frame": "tercel.preprocess.frame",
     "GraphBuilder": "tercel.inference.builder",
     "TercelError": "tercel.inference.errors",
+    "detect": "tercel.app.pipeline",
+    "draw": "tercel.postprocess.overlay",
+    "frames": "tercel.preprocess.capture",
     "load": "tercel.inference.network",
 }
 

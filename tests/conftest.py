@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -11,3 +12,24 @@ def corpus():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs the corpus: set TERCEL_CORPUS")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def dead_end():
+    """A loopback address that refuses connections, and the proxy for every other host.
+
+    Being in the environment, this keeps child processes off the network too.
+    """
+    with socket.socket() as reserved, pytest.MonkeyPatch.context() as patch:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{reserved.getsockname()[1]}"
+        for name in ("http_proxy", "https_proxy", "all_proxy"):
+            patch.setenv(name, address)
+            patch.setenv(name.upper(), address)
+        for name in ("no_proxy", "NO_PROXY"):
+            patch.setenv(name, "127.0.0.1")
+        patch.setenv("PIP_NO_INDEX", "1")
+        patch.setenv("PIP_CONFIG_FILE", os.devnull)
+        patch.delenv("PIP_FIND_LINKS", raising=False)
+        patch.setenv("HF_ENDPOINT", address)
+        yield address

@@ -20,6 +20,9 @@ from tercel.inference.errors import TercelError, UsageError
 
 COMMANDS: list[str] = [
     # In the order that the help lists them.
+    "demo",
+    "detect",
+    "models",
 ]
 
 log = logging.getLogger(__name__)

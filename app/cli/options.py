@@ -23,7 +23,7 @@ import typer
 from tercel.inference.errors import UsageError
 
 
-def _option(panel: str, flags: str, metavar: str | None, text: str, **settings: Any) -> Any:
+def declare_option(panel: str, flags: str, metavar: str | None, text: str, **settings: Any) -> Any:
     return typer.Option(
         *flags.split(),
         metavar=metavar,
@@ -34,8 +34,8 @@ def _option(panel: str, flags: str, metavar: str | None, text: str, **settings: 
     )
 
 
-_detector = functools.partial(_option, "Detector")
-_executor = functools.partial(_option, "Executor")
+_detector = functools.partial(declare_option, "Detector")
+_executor = functools.partial(declare_option, "Executor")
 _MODEL = "A .tflite file, or a name from `tercel models`."
 
 ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL, show_default=False)]

@@ -1,0 +1,37 @@
+"""`tercel models`"""
+
+from typing import Annotated
+
+import typer
+
+from tercel.app.cli.table import format_table
+from tercel.app.interrupts import stopping_on_signals
+
+
+def command(context: typer.Context) -> None:
+    """List the models that can be named with -m, or fetch one."""
+    if context.invoked_subcommand is not None:
+        return
+    from tercel.models.catalogue import entries
+
+    rows = [("name", "finds", "size", "licence", "cached")]
+    for place, entry in enumerate(entries().values()):
+        name = entry.name if place else f"{entry.name} (default)"
+        size = f"{entry.size / 1e6:.1f} MB"
+        rows.append((name, entry.finds, size, entry.licence, "yes" if entry.is_cached else "no"))
+    print(format_table(rows, "<<><<"))
+
+
+def pull(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A name from the list, a URL or an hf:// address.")
+    ],
+) -> None:
+    """Fetch a model into the cache, and print where it is."""
+    from tercel.models.sources import resolve_model
+
+    with stopping_on_signals():
+        print(resolve_model(name, refresh=True))
+
+
+SUBCOMMANDS = {"pull": pull}

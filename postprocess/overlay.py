@@ -1,0 +1,91 @@
+"""Boxes, labels and key points, drawn on a picture."""
+
+import colorsys
+import math
+import os
+from functools import cache
+
+import cv2
+import numpy as np
+
+from tercel.inference.graph import Array
+from tercel.postprocess.detections import Detections
+from tercel.postprocess.font import load_font
+from tercel.preprocess.frame import Frame, as_bgr
+from tercel.preprocess.orientation import Region
+
+Bgr = tuple[int, int, int]
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def draw(
+    image: Array | Frame, detections: Detections, *, font: str | os.PathLike[str] | None = None
+) -> Array:
+    """A copy of a BGR picture with each detection's box, label, score and key points on it.
+
+    Args:
+        font: A .ttf, .otf or .ttc file, for labels in scripts other than Latin and Cyrillic.
+    """
+    picture = (image.image if isinstance(image, Frame) else as_bgr(image)).copy()
+    height, width = picture.shape[:2]
+    lettering = load_font(font)
+    side = math.sqrt(width * height)
+    stroke, text_size = max(1, round(side / 360)), max(10, round(side / 44))
+    margin, tag_height = text_size // 4, round(text_size * 1.35)
+
+    best_first = np.argsort(-detections.scores, kind="stable").tolist()
+    boxes = np.clip(detections.boxes.round(), 0, [width - 1, height - 1] * 2).astype(int).tolist()
+    colours = [class_colour(class_id) for class_id in detections.class_ids.tolist()]
+    for i in reversed(best_first):
+        cv2.rectangle(picture, boxes[i][:2], boxes[i][2:], colours[i], stroke)
+        if detections.keypoints is not None:
+            for x, y in detections.keypoints[i].tolist():
+                if 0 <= x < width and 0 <= y < height:
+                    centre = (int(x), int(y))
+                    cv2.circle(picture, centre, stroke + 1, colours[i], cv2.FILLED, cv2.LINE_AA)
+
+    # Better detections choose the place of their tag first, and are drawn last.
+    texts = [_caption(detections, i) for i in best_first]
+    tags: list[Region] = []
+    for i, text in zip(best_first, texts, strict=True):
+        size = (lettering.width(text, text_size) + 2 * margin, tag_height)
+        tags.append(_place_tag(boxes[i], size, stroke, width, height, tags))
+    for i, text, (x1, y1, x2, y2) in reversed(list(zip(best_first, texts, tags, strict=True))):
+        picture[y1:y2, x1:x2] = colours[i]
+        lettering.write(picture, text, (x1 + margin, y1 + text_size), text_size, _ink(colours[i]))
+    return picture
+
+
+@cache
+def class_colour(class_id: int) -> Bgr:
+    """Steps of the golden ratio round the colour wheel keep neighbouring classes far apart."""
+    hue = (0.36 + class_id * _GOLDEN_RATIO) % 1
+    red, green, blue = colorsys.hsv_to_rgb(hue, 0.8, 0.95 if class_id // 8 % 2 == 0 else 0.7)
+    return round(blue * 255), round(green * 255), round(red * 255)
+
+
+def _ink(background: Bgr) -> Bgr:
+    blue, green, red = background
+    return (0, 0, 0) if 0.299 * red + 0.587 * green + 0.114 * blue > 135 else (255, 255, 255)
+
+
+def _caption(detections: Detections, i: int) -> str:
+    tracks = detections.track_ids
+    track = f" #{tracks[i]}" if tracks is not None and tracks[i] >= 0 else ""
+    return f"{detections.labels[i]}{track} {detections.scores[i]:.2f}"
+
+
+def _place_tag(
+    box: list[int], size: tuple[int, int], stroke: int, width: int, height: int, taken: list[Region]
+) -> Region:
+    """Above the box, else inside its top, else below it: the first that is in view and free."""
+    across, down = size
+    left = max(0, min(box[0] - stroke // 2, width - across))
+    tops = [top for top in (box[1] - down, box[1], box[3]) if 0 <= top <= height - down]
+    places = [(left, top, left + across, top + down) for top in tops or [max(0, height - down)]]
+    return next((p for p in places if not any(_overlap(p, other) for other in taken)), places[0])
+
+
+def _overlap(a: Region, b: Region) -> bool:
+    return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]

@@ -1,0 +1,1 @@
+"""The files that a run writes: one writer for each, chosen by its extension."""

@@ -1,0 +1,119 @@
+"""Checking a run's outputs before it starts, and keeping them in step while it lasts."""
+
+import math
+import os
+import stat
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from fractions import Fraction
+from pathlib import Path
+
+from tercel.inference.errors import UsageError
+from tercel.inference.graph import Array
+from tercel.postprocess.detections import Detections
+from tercel.postprocess.writers.picture import PictureWriter, holds_one_frame
+from tercel.postprocess.writers.records import STANDARD_OUTPUT, CsvWriter, JsonLinesWriter
+from tercel.postprocess.writers.video import VideoWriter
+from tercel.postprocess.writers.writer import OutputError, Writer, writing_to
+from tercel.preprocess.capture import Selection
+from tercel.preprocess.frame import Frame
+from tercel.preprocess.source import Source, printable
+
+_WRITERS: dict[str, type[Writer]] = {
+    ".mp4": VideoWriter,
+    ".mkv": VideoWriter,
+    ".jpg": PictureWriter,
+    ".jpeg": PictureWriter,
+    ".png": PictureWriter,
+    ".jsonl": JsonLinesWriter,
+    ".csv": CsvWriter,
+}
+
+
+def writer_for(path: Path) -> type[Writer]:
+    if path == STANDARD_OUTPUT:
+        return JsonLinesWriter
+    if path.suffix.lower() not in _WRITERS:
+        raise UsageError(
+            f"Cannot tell what to write to {printable(path)}; end the name in one of"
+            f" {', '.join(_WRITERS)}, or give - for records on standard output."
+        )
+    return _WRITERS[path.suffix.lower()]
+
+
+def check_outputs(paths: Sequence[Path], inputs: Iterable[str | os.PathLike[str] | int]) -> None:
+    """Refuse outputs that are unwritable, the same as each other, or one of the inputs.
+
+    Files are compared by identity, so that links and other spellings of a path count too.
+    """
+    if paths.count(STANDARD_OUTPUT) > 1:
+        raise UsageError("Standard output is named twice as an output; name it once.")
+    files = [path for path in paths if path != STANDARD_OUTPUT]
+    read = {_identity(file) for file in inputs} if files else set()
+    seen = set()
+    with ExitStack() as probes:
+        for path in files:
+            identity = _identity(path)
+            if identity is not None and identity in read:
+                raise OutputError(f"{printable(path)} is also an input; choose another output.")
+            with writing_to(path):
+                if not path.exists():
+                    path.touch()
+                    probes.callback(path.resolve().unlink)
+                elif not path.is_fifo():  # whose reader would take this for the end
+                    path.open("ab").close()
+            identity = _identity(path)
+            if identity is not None and identity in seen:
+                raise UsageError(f"{printable(path)} is named twice as an output; name it once.")
+            seen.add(identity)
+
+
+def _identity(file: str | os.PathLike[str] | int) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+class Outputs:
+    """All the writers of one run."""
+
+    def __init__(
+        self, paths: Sequence[Path], source: Source, selection: Selection, threads: int = 1
+    ) -> None:
+        self._sound = source.sound
+        self._end: float | None = None
+        self._writers: list[Writer] = []
+        rate = min(source.rate, Fraction(selection.fps or source.rate).limit_denominator(100_000))
+        # What comes down a pipe is known only once it has come.
+        several = not (source.is_still or source.may_stall or selection.max_frames == 1)
+        for path in paths:
+            kind = writer_for(path)
+            if kind is PictureWriter and several and source.expected_frames != 1:
+                raise UsageError(holds_one_frame(path))
+            if kind is VideoWriter:
+                self._writers.append(VideoWriter(path, source, rate or source.rate, threads))
+            else:
+                self._writers.append(kind(path, source))
+        self._videos = [writer for writer in self._writers if isinstance(writer, VideoWriter)]
+        self.need_picture = any(writer.needs_picture for writer in self._writers)
+
+    def write(self, frame: Frame, detections: Detections, picture: Array | None) -> None:
+        for writer in self._writers:
+            writer.write(frame, detections, picture)
+        self._end = frame.time + frame.duration
+        if self._sound is not None:
+            sounds = self._sound.take(self._end)
+            for video in self._videos:
+                video.write_sound(sounds)
+
+    def close(self, source_ended: bool) -> None:
+        """Finish every file, even if one fails. Sound may outlast the last frame of a source."""
+        with ExitStack() as closing:
+            for writer in self._writers:
+                closing.callback(writer.close)
+            if self._sound is not None and self._end is not None:
+                sounds = self._sound.take_last(math.inf if source_ended else self._end)
+                for video in self._videos:
+                    video.write_sound(sounds)

@@ -1,0 +1,40 @@
+"""One annotated frame as a JPEG or PNG file."""
+
+from pathlib import Path
+
+import cv2
+
+from tercel.inference.graph import Array
+from tercel.postprocess.detections import Detections
+from tercel.postprocess.writers.writer import OutputError, Writer, writing_to
+from tercel.preprocess.frame import Frame
+from tercel.preprocess.source import Source, printable
+
+
+class PictureWriter(Writer):
+    needs_picture = True
+
+    def __init__(self, path: Path, source: Source) -> None:
+        super().__init__(path, source)
+        self._written = False
+
+    def write(self, frame: Frame, detections: Detections, picture: Array | None) -> None:
+        assert picture is not None
+        if self._written:
+            raise OutputError(holds_one_frame(self._path))
+        self._written = True
+        if frame.pixel_aspect != 1:  # picture viewers take every pixel for a square
+            size = (max(1, round(frame.width * frame.pixel_aspect)), frame.height)
+            picture = cv2.resize(picture, size, interpolation=cv2.INTER_CUBIC)
+        encoded, data = cv2.imencode(self._path.suffix, picture)
+        if not encoded:
+            raise OutputError(f"The picture is too large for {printable(self._path)}; try .png.")
+        with writing_to(self._path):
+            self._path.write_bytes(data.data)
+
+
+def holds_one_frame(path: Path) -> str:
+    return (
+        f"{printable(path)} can hold only one frame, and the source has more;"
+        " write an .mp4, or add --max-frames 1."
+    )

@@ -1,0 +1,110 @@
+"""The source's sound in an annotated video: copied where players accept it, or else as AAC."""
+
+from collections.abc import Iterable, Iterator
+
+import av
+from av.container import OutputContainer
+from av.filter import Graph
+
+from tercel.preprocess.soundtrack import Sound, Soundtrack
+
+_COPIED = {"mp4": {"aac", "mp3"}, "matroska": {"aac", "ac3", "flac", "mp3", "opus", "vorbis"}}
+_AAC_RATES = (44100, 48000)
+
+
+class SoundWriter:
+    def __init__(self, container: OutputContainer, track: Soundtrack) -> None:
+        self._container = container
+        self._track = track
+        heard = track.stream
+        self._copies = _can_copy(heard.codec_context, container.format.name)
+        self._last_pts: int | None = None
+        self._resampler: Graph | None = None
+        self._form: tuple[str, str, int] | None = None
+        if self._copies:
+            self._stream = container.add_stream_from_template(heard)
+        else:
+            heard.codec_context.thread_count = 1
+            rate = heard.sample_rate if heard.sample_rate in _AAC_RATES else 48000
+            layout = "mono" if heard.channels == 1 else "stereo"
+            self._stream = container.add_stream("aac", rate, layout=layout)
+
+    @staticmethod
+    def can_read(heard: av.AudioStream) -> bool:
+        return heard.codec_context is not None and heard.sample_rate > 0 and heard.channels > 0
+
+    def write(self, sounds: Iterable[Sound]) -> None:
+        for sound in sounds:
+            packet = sound.packet
+            assert packet.pts is not None
+            # One packet before the start stays, since decoders need it to prime themselves.
+            if packet.pts + (packet.duration or 0) < 0:
+                continue
+            if not self._copies:
+                self._transcode(self._track.decode(sound))
+            elif self._last_pts is None or packet.pts > self._last_pts:
+                self._last_pts = packet.pts
+                # Muxing rewrites a packet's stream and times, and other outputs share this one.
+                copy = av.Packet(bytes(packet))
+                copy.stream, copy.time_base = self._stream, packet.time_base
+                copy.pts, copy.dts, copy.duration = packet.pts, packet.pts, packet.duration
+                copy.is_keyframe = True
+                self._container.mux(copy)
+
+    def flush(self) -> None:
+        if not self._copies:
+            self._encode(self._resample(None))
+            self._container.mux(self._stream.encode(None))
+
+    def _transcode(self, sounds: list[av.AudioFrame]) -> None:
+        for sound in sounds:
+            form = (sound.format.name, sound.layout.name, sound.sample_rate)
+            if form != self._form:
+                self._encode(self._resample(None))
+                self._form, self._resampler = form, self._make_resampler(sound)
+            self._encode(self._resample(sound))
+
+    def _make_resampler(self, sound: av.AudioFrame) -> Graph:
+        """`async` fills gaps with silence and trims overlaps, which keeps the sound in sync."""
+        rate, layout = self._stream.sample_rate, self._stream.layout.name
+        graph = Graph()
+        graph.threads = 1
+        graph.link_nodes(
+            graph.add_abuffer(
+                sample_rate=sound.sample_rate,
+                format=sound.format,
+                layout=sound.layout,
+                time_base=sound.time_base,
+            ),
+            graph.add("aresample", f"{rate}:async=1:first_pts={self._last_pts or 0}"),
+            graph.add("aformat", f"sample_fmts=fltp:channel_layouts={layout}"),
+            graph.add("abuffersink"),
+        ).configure()
+        return graph
+
+    def _resample(self, sound: av.AudioFrame | None) -> Iterator[av.AudioFrame]:
+        if self._resampler is None:
+            return
+        self._resampler.push(sound)
+        while True:
+            try:
+                resampled = self._resampler.pull()
+            except (av.BlockingIOError, av.EOFError):
+                return
+            assert isinstance(resampled, av.AudioFrame)
+            yield resampled
+
+    def _encode(self, sounds: Iterable[av.AudioFrame]) -> None:
+        for sound in sounds:
+            sound.pts = self._last_pts or 0
+            self._last_pts = sound.pts + sound.samples
+            self._container.mux(self._stream.encode(sound))
+
+
+def _can_copy(decoder: av.AudioCodecContext, container: str) -> bool:
+    codec = decoder.codec.canonical_name
+    if codec == "aac" and not decoder.extradata:
+        return False  # MPEG-TS repeats the set-up in each packet, and these want it up front
+    if codec == "mp3" and decoder.sample_rate < 16000:
+        return False  # MP4 has no code for these rates
+    return codec in _COPIED[container]

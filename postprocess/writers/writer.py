@@ -1,0 +1,51 @@
+"""What every output has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import ClassVar
+
+from tercel.inference.errors import TercelError
+from tercel.inference.graph import Array
+from tercel.postprocess.detections import Detections
+from tercel.preprocess.frame import Frame
+from tercel.preprocess.source import Source, printable
+
+
+class OutputError(TercelError):
+    """An output cannot be written."""
+
+
+class Writer(ABC):
+    """One output. It touches its file only when the first frame arrives, so that a run which
+    fails before then leaves an earlier file of that name as it was."""
+
+    needs_picture: ClassVar[bool] = False
+
+    def __init__(self, path: Path, source: Source) -> None:
+        self._path = path
+        self._source = source
+
+    @abstractmethod
+    def write(self, frame: Frame, detections: Detections, picture: Array | None) -> None:
+        """Add a frame. `picture` is the annotated one, for the writers that need it."""
+
+    def close(self) -> None:  # noqa: B027
+        """Leave the file complete and valid up to the last frame written."""
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Reports the system's refusals as errors about this output."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OutputError(cannot_write(path, error)) from error
+
+
+def cannot_write(path: Path, error: OSError) -> str:
+    cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
+    return f"Cannot write {printable(path)} ({cause}); put that right or choose another output."

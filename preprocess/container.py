@@ -1,0 +1,123 @@
+"""Opening a media file with FFmpeg, and learning from its header what it holds."""
+
+import os
+import stat
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from tercel.preprocess.pipe import Pipe
+from tercel.preprocess.source import SourceError
+
+MAX_PIXELS = 128_000_000
+PHOTO_SUFFIXES = frozenset(
+    {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+)
+# FFmpeg would play a text file as a scrolling terminal.
+_TEXT_FORMATS = {"adf", "bin", "idf", "tty", "xbin"}
+_STILL_BRANDS = {"avif", "heic", "heix", "mif1"}
+
+
+def open_container(
+    path: Path | None, name: str, resources: ExitStack
+) -> tuple[InputContainer, Pipe | None]:
+    """Open a file, or standard input for None. `resources` will close it."""
+    pipe = None
+    options = {
+        "max_pixels": str(MAX_PIXELS),
+        "pattern_type": "none",  # "%d" in a name is no pattern
+        "protocol_whitelist": "file",  # a playlist in disguise must not reach the network
+    }
+    try:
+        status = os.fstat(0) if path is None else path.stat()
+        if stat.S_ISREG(status.st_mode) and not status.st_size:
+            raise SourceError(f"{name} is empty; give a video or a photo.")
+        target: object
+        if path is not None and stat.S_ISREG(status.st_mode):
+            # Without the prefix, FFmpeg takes what comes before a colon for a protocol.
+            target = f"file:{path}"
+        else:
+            target = file = resources.enter_context(
+                open(path or 0, "rb", buffering=0, closefd=path is not None)  # noqa: SIM115
+            )
+            if file.isatty():
+                raise SourceError("Standard input is a terminal; pipe a video into it.")
+            if not stat.S_ISREG(status.st_mode):
+                target = pipe = Pipe(file)
+        container = av.open(target, "r", options=options, metadata_errors="replace")
+    except FileNotFoundError:
+        raise SourceError(f"{name} does not exist; check the path.") from None
+    except OSError as error:
+        raise SourceError(f"Cannot read {name}: {error.strerror}.") from None
+    except av.FFmpegError:
+        raise SourceError(_why_unreadable(path if pipe is None else None, name)) from None
+    finally:
+        if pipe:
+            pipe.raise_if_signalled()
+    return resources.enter_context(container), pipe
+
+
+def _why_unreadable(path: Path | None, name: str) -> str:
+    if path is not None:
+        with suppress(OSError), path.open("rb") as file:
+            if file.read(8)[4:] == b"ftyp":
+                return (
+                    f"{name} is an MP4 or MOV file without a usable index, as when a recording"
+                    " or a copy is cut off; copy it again or repair it."
+                )
+    return f"{name} is not a video or a photo that FFmpeg can read; check the file."
+
+
+def picture_stream(container: InputContainer, name: str) -> av.VideoStream:
+    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not streams or container.format.name in _TEXT_FORMATS:
+        raise SourceError(f"{name} has no pictures in it; give a video or a photo.")
+    if _has_still_brand(container) and any(s.disposition & Disposition.dependent for s in streams):
+        raise SourceError(f"{name} is stored as tiles, which Tercel cannot join; save it as JPEG.")
+    best = container.streams.best("video")
+    stream = next((s for s in streams if s is best), streams[0])
+    if stream.codec_context is None:
+        raise SourceError(f"FFmpeg has no decoder for the video in {name}; convert it to H.264.")
+    if stream.width * stream.height > MAX_PIXELS:
+        raise SourceError(too_large(name))
+    return stream
+
+
+def too_large(name: str) -> str:
+    return f"{name} is over the limit of {MAX_PIXELS / 1e6:g} megapixels a frame; scale it down."
+
+
+def is_photo(container: InputContainer, path: Path | None) -> bool:
+    """Whether only the first picture counts: phones append previews and gain maps to photos."""
+    if container.format.name == "image2" or _has_still_brand(container):
+        return True
+    named_so = path is not None and path.suffix.lower() in PHOTO_SUFFIXES
+    return named_so and container.format.name.endswith("_pipe")
+
+
+def _has_still_brand(container: InputContainer) -> bool:
+    return container.metadata.get("major_brand") in _STILL_BRANDS
+
+
+def start_timestamp(container: InputContainer, first: av.VideoFrame) -> datetime | None:
+    """When the first picture was taken, by EXIF or else by the container."""
+    exif = first.metadata
+    if taken := exif.get("ExifIFD/DateTimeOriginal") or exif.get("DateTime"):
+        # EXIF times are local. Tag 0x9011, OffsetTimeOriginal, gives the zone if it is known.
+        local = taken.strip().replace(":", "-", 2)
+        return _parse_time(local + exif.get("ExifIFD/0x9011", "").strip()) or _parse_time(local)
+    created = _parse_time(container.metadata.get("creation_time", ""))
+    # A camera whose clock was never set writes the epoch.
+    return created if created and created.year > 1970 else None
+
+
+def _parse_time(text: str) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return time if time.year < datetime.max.year else None

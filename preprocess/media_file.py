@@ -1,0 +1,222 @@
+"""The frames of a video, a photo or a pipe, for as long as anything in it can be decoded."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack
+from datetime import datetime, timedelta
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.format import Flags
+from av.sidedata.sidedata import SideDataContainer
+
+from tercel.preprocess import container as header
+from tercel.preprocess.clock import Clock
+from tercel.preprocess.frame import Frame
+from tercel.preprocess.orientation import UPRIGHT, Orientation
+from tercel.preprocess.soundtrack import Soundtrack
+from tercel.preprocess.source import DEFAULT_RATE, Source, SourceError
+
+log = logging.getLogger(__name__)
+
+# These store one time per packet, in decoding order, so FFmpeg's guesses at pts are shuffled.
+_DECODE_ORDER_FORMATS = {"avi", "asf"}
+# These state their length. For the rest FFmpeg estimates it.
+_STATED_LENGTH_FORMATS = {"mov", "matroska", "flv", "avi"}
+_HDR_TRANSFERS = {16, 18}  # PQ and HLG
+_MAX_READ_ERRORS = 100  # in a row
+_SOUND_LAG = 2.0  # seconds of picture to read past, at most, for the sound of the last frame
+
+
+class MediaFile(Source):
+    def __init__(
+        self, path: Path | None, name: str, *, sound: bool = False, threads: int = 1
+    ) -> None:
+        """Open `path`, or standard input for None, and decode its first frame."""
+        self.name = name
+        self.files = [path or 0]
+        self._damage: list[float] = []  # when each damaged stretch starts
+        self._last_damage = -np.inf
+        self._warned = False
+        self._decoded = 0
+        self._latest: dict[int, av.Packet[Any]] = {}
+        with ExitStack() as resources:
+            self._container, self._pipe = header.open_container(path, name, resources)
+            self._stream = stream = header.picture_stream(self._container, name)
+            self.may_stall = self._pipe is not None
+            self.is_still = header.is_photo(self._container, path)
+            self.rate = stream.guessed_rate or stream.average_rate or DEFAULT_RATE
+            self.expected_frames = 1 if self.is_still else self._guess_frame_count()
+            self._time_base = stream.time_base or Fraction(1, 90000)
+            may_restart = bool(self._container.format.flags & Flags.ts_discont.value)
+            self._clock = Clock(self._time_base, may_restart)
+            if sound and isinstance(heard := self._container.streams.best("audio"), av.AudioStream):
+                self.sound = Soundtrack(heard, self._clock, self._read_on)
+
+            self._decoder = stream.codec_context
+            self._decoder.options = {"max_pixels": str(header.MAX_PIXELS)}
+            # Frame threads hold frames back, which would make a live pipe lag.
+            self._decoder.thread_count = 1 if self.may_stall or self.is_still else threads
+            self._decoder.thread_type = "AUTO"
+            self._packets = self._read_packets()
+            self._frames = self._make_frames()
+            self._first = next(self._frames, None)
+            if self._first is None:
+                raise SourceError(self._why_no_frames())
+            self._resources = resources.pop_all()
+
+    def __iter__(self) -> Iterator[Frame]:
+        first, self._first = self._first, None
+        if first is not None:
+            yield first
+        del first
+        if not self.is_still:
+            yield from self._frames
+
+    def interrupt(self) -> None:
+        if self._pipe:
+            self._pipe.interrupted = True
+
+    def close(self) -> None:
+        # The generators refer to this object, and would keep the decoder alive until collected.
+        self._frames = self._packets = iter(())
+        self._resources.close()
+
+    def _read_packets(self) -> Iterator["av.Packet[Any]"]:
+        """The picture's packets. Those of the sound are put aside."""
+        picture, sound = self._stream.index, self.sound.stream.index if self.sound else None
+        errors = 0
+        while errors < _MAX_READ_ERRORS:
+            try:
+                for packet in self._container.demux():
+                    if self._pipe and self._pipe.interrupted:
+                        break
+                    if not packet.size:
+                        continue
+                    errors, index = 0, packet.stream_index
+                    if index == picture:
+                        yield packet
+                    elif self.sound and index == sound:
+                        self.sound.add(packet)
+                    self._latest[index] = packet
+                break
+            except (av.FFmpegError, OSError):
+                errors += 1
+                self._note_damage(self._clock.next_time)
+        if self._pipe:
+            self._pipe.raise_if_signalled()
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        for packet in self._packets:
+            if packet.is_corrupt:
+                self._note_damage(self._clock.next_time)
+            yield from self._decode_packet(packet)
+        yield from self._decode_packet(None)
+
+    def _decode_packet(self, packet: "av.Packet[Any] | None") -> list[av.VideoFrame]:
+        try:
+            return self._decoder.decode(packet)
+        except av.FFmpegError as error:
+            # Where max_pixels refuses a photo, this is all that FFmpeg tells of it.
+            if self.is_still and isinstance(error, av.ArgumentError) and not self._decoder.width:
+                raise SourceError(header.too_large(self.name)) from None
+            self._note_damage(self._clock.next_time)
+            return []
+
+    def _make_frames(self) -> Iterator[Frame]:
+        by_dts = self._container.format.name in _DECODE_ORDER_FORMATS
+        tick, nominal = float(self._time_base), float(1 / self.rate)
+        start: datetime | None = None
+        orientation, size, pixel_aspect, is_hdr = UPRIGHT, (0, 0), 1.0, False
+        for picture in self._decode():
+            if not self._decoded:
+                start = header.start_timestamp(self._container, picture)
+                pixel_aspect = float(self._stream.sample_aspect_ratio or 1)
+            elif size != (picture.width, picture.height):
+                pixel_aspect = float(self._decoder.sample_aspect_ratio or 1)
+            size = (picture.width, picture.height)
+            # `picture.side_data` would tie the frame into a cycle, and keep it until collected.
+            if matrix := SideDataContainer(picture).get("DISPLAYMATRIX"):  # type: ignore[call-arg]
+                orientation = Orientation.of_display_matrix(np.frombuffer(bytes(matrix), np.int32))
+            if picture.color_trc in _HDR_TRANSFERS and not is_hdr:
+                is_hdr = True
+                log.warning(
+                    "%s is HDR, which Tercel does not tone-map: it will look washed out, and"
+                    " fewer objects may be found. Convert it to SDR for the best results.",
+                    self.name,
+                )
+            duration = picture.duration * tick if picture.duration > 0 else nominal
+            ticks = picture.dts if by_dts else picture.best_effort_timestamp
+            time = self._clock.place(ticks, duration)
+            index = self._decoded
+            self._decoded += 1
+            if picture.is_corrupt:
+                self._note_damage(time, index)
+            elif self._damage and not index:
+                self._warn_of_damage(0.0, 0)
+            yield Frame(
+                picture,
+                index,
+                time,
+                start and start + timedelta(seconds=time),
+                orientation=orientation,
+                pixel_aspect=pixel_aspect,
+                duration=duration,
+            )
+        if self._decoded and not (self._pipe and self._pipe.interrupted):
+            self._report_end(nominal)
+
+    def _read_on(self) -> bool:
+        """Pass over one packet of the picture, for the sound that follows it."""
+        packet = None if self.may_stall else next(self._packets, None)
+        if packet is None or packet.dts is None:
+            return False
+        time = float(packet.dts * self._time_base) + self._clock.offset
+        return time < self._clock.next_time + _SOUND_LAG
+
+    def _note_damage(self, time: float, index: int | None = None) -> None:
+        if time > self._last_damage + 1:
+            self._damage.append(time)
+        self._last_damage = time
+        # Before the first frame it may yet turn out that nothing can be read, which is an error.
+        if self._decoded:
+            self._warn_of_damage(time, self._decoded if index is None else index)
+
+    def _warn_of_damage(self, time: float, index: int) -> None:
+        if not self._warned:
+            self._warned = True
+            where = "" if self.is_still else f" near frame {index} ({time:.2f} s)"
+            log.warning("%s is damaged%s; using all that can be decoded.", self.name, where)
+
+    def _report_end(self, frame_seconds: float) -> None:
+        if len(self._damage) > 1:
+            count, last = len(self._damage), self._damage[-1]
+            log.warning("%s is damaged in %d places, the last at %.2f s.", self.name, count, last)
+        if self._container.format.name.split(",")[0] not in _STATED_LENGTH_FORMATS:
+            return
+        stated = (self._container.duration or 0) / av.time_base
+        ends = [
+            float(((packet.pts or 0) + (packet.duration or 0)) * packet.time_base)
+            for packet in self._latest.values()
+        ]
+        reached = max(self._clock.next_time - self._clock.offset, *ends)
+        if reached < stated - max(0.25, 3 * frame_seconds):
+            log.warning(
+                "%s is cut off after frame %d, at %.2f s of %.2f s.",
+                *(self.name, self._decoded - 1, self._clock.next_time, stated),
+            )
+
+    def _guess_frame_count(self) -> int | None:
+        seconds = (self._container.duration or 0) / av.time_base
+        return self._stream.frames or round(seconds * self.rate) or None
+
+    def _why_no_frames(self) -> str:
+        if self.may_stall and self._container.format.name.startswith("mov"):
+            return (
+                "This MP4 or MOV file has its index at the end, so it cannot be read from a pipe;"
+                " give its path instead."
+            )
+        return f"No picture in {self.name} can be decoded; it is damaged or not what its name says."

@@ -1,0 +1,61 @@
+"""What the pipeline needs of anything that gives frames."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING, Self
+
+from tercel.inference.errors import TercelError
+from tercel.preprocess.frame import Frame
+
+if TYPE_CHECKING:
+    from tercel.preprocess.soundtrack import Soundtrack
+
+DEFAULT_RATE = Fraction(25)  # FFmpeg's, for pictures that come with no times
+
+
+class SourceError(TercelError):
+    """A video, photo or folder cannot be read."""
+
+
+class Source(ABC):
+    """An open source that is known to have a first frame. It can be read once.
+
+    Attributes:
+        name: What records and messages call it.
+        rate: Nominal frames per second. Times never come from it where there are timestamps.
+        expected_frames: A guess, fit only for a progress bar.
+        is_still: It holds one picture.
+        may_stall: Reading can wait indefinitely for another program.
+        files: The paths or descriptors that it reads, which no output may overwrite.
+        sound: Its sound, if it has any and that was asked for.
+    """
+
+    name: str
+    rate: Fraction = DEFAULT_RATE
+    expected_frames: int | None = None
+    is_still: bool = False
+    may_stall: bool = False
+    files: Sequence[os.PathLike[str] | int] = ()
+    sound: "Soundtrack | None" = None
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Frame]: ...
+
+    def interrupt(self) -> None:  # noqa: B027
+        """From any thread: make a stalled read end as if the source had."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release the source. No thread may be reading it."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def printable(path: str | os.PathLike[str]) -> str:
+    """A file name as valid text, even if the locale could not decode its bytes."""
+    return os.fspath(path).encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
