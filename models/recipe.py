@@ -8,6 +8,25 @@ import msgspec
 Layout = Literal["NHWC", "NCHW"]
 Colour = Literal["rgb", "bgr", "grey"]
 Fit = Literal["stretch", "letterbox", "top-left"]
+Column = Literal[
+    "box", "keypoints", "objectness", "background", "scores", "score", "class", "count", "skip"
+]
+BoxCoding = Literal[
+    "centre-size",
+    "corners",
+    "anchor-linear",
+    "anchor-exp",
+    "darknet",
+    "yolov5",
+    "distances",
+    "cell",
+]
+NmsMethod = Literal["per-class", "across-classes", "weighted", "merge-cells", "none"]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
+AnchorSizes = tuple[tuple[tuple[Positive, Positive], ...], ...]
+
+DECODED_BOXES = ("centre-size", "corners")  # the codings that need no grid or anchors
 
 
 class InputRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -47,3 +66,55 @@ class InputRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         if self.layout == "NHWC":
             return (1, height, width, self.channels)
         return (1, self.channels, height, width)
+
+
+class OutputTensor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One output of the network, seen as a table with a row for each candidate."""
+
+    index: Annotated[int, msgspec.Meta(ge=0)]  # its position among the outputs
+    columns: Annotated[tuple[Column, ...], msgspec.Meta(min_length=1)]
+    channels_first: bool = False  # the columns run along axis 1, not along the last axis
+
+
+class OutputRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How the outputs become scored boxes. docs/recipes.md defines each setting.
+
+    A head with several levels either has one tensor for all of them or lists a tensor for each,
+    in the order of `strides` or `grids`.
+    """
+
+    tensors: tuple[OutputTensor, ...]
+    classes: Count | None = None  # needed only where no `scores` column tells it
+    activation: Literal["none", "sigmoid", "softmax"] = "none"
+    box: BoxCoding = "centre-size"
+    order: Literal["xy", "yx"] = "xy"
+    units: Literal["fractions", "pixels", "auto"] = "auto"
+    bins: Count = 1
+    keypoints: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 0
+    strides: tuple[Count, ...] = ()
+    grids: tuple[tuple[Count, Count], ...] = ()
+    cell_offset: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
+    anchors: AnchorSizes | str = ()  # sizes for each level, "metadata", or a file of every anchor
+    box_scales: tuple[Positive, Positive, Positive, Positive] = (1.0, 1.0, 1.0, 1.0)
+
+
+class NmsRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How overlapping candidates become one detection."""
+
+    method: NmsMethod = "per-class"
+    iou: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
+    multi_label: bool = False  # a row yields every class that passes, not only its best
+
+    @property
+    def uses_iou(self) -> bool:
+        return self.method not in ("merge-cells", "none")
+
+
+class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """All that is needed to use a detector file as it was exported."""
+
+    family: str
+    input: InputRecipe
+    output: OutputRecipe
+    nms: NmsRecipe = NmsRecipe()
+    labels: tuple[str, ...] = ()  # by class id; none means that classes go by number

@@ -1,0 +1,185 @@
+"""`Detector`: a picture goes in and its objects come out."""
+
+import logging
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+import msgspec
+import numpy as np
+
+from tercel.app.guesses import state_guesses
+from tercel.app.strategy import Strategy
+from tercel.inference.errors import UsageError
+from tercel.inference.graph import Array
+from tercel.inference.network import Network, Session
+from tercel.models.head import Size
+from tercel.models.labels import find_classes, shown_names
+from tercel.models.recognise import LabelSource, ModelSource, open_model, recognise
+from tercel.postprocess.decode import Candidates, Decoder
+from tercel.postprocess.detections import Detections
+from tercel.postprocess.merge import merge_views
+from tercel.postprocess.nms import suppress
+from tercel.preprocess.feed import Feeder
+from tercel.preprocess.frame import Frame
+from tercel.preprocess.orientation import Region
+from tercel.preprocess.tiles import tile_regions
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_SCORE = 0.4
+DEFAULT_MAX_DETECTIONS = 300
+_KEPT_SIZES = 8  # each keeps a plan, and an arena for every thread that has used it at once
+
+
+@dataclass(frozen=True)
+class _Engine:
+    """What runs one input size. A call borrows an idle session, or makes one if there is none."""
+
+    network: Network
+    decoder: Decoder
+    idle: list[Session] = field(default_factory=list)
+
+
+class Detector:
+    """Finds objects in pictures with a `.tflite` detector. Several threads may call one at once.
+
+    Args:
+        model: A `.tflite` file or its bytes, a `.yaml` recipe, or a name from the catalogue.
+        labels: A label file or a list of names, in place of the model's own.
+        score: The lowest score kept. The default is 0.4.
+        iou: The overlap above which the weaker box is a duplicate. The default is the recipe's.
+        classes: The names or ids to keep. They are picked before NMS and `max_detections`.
+        max_detections: The most objects in a picture. The default is 300.
+        input_size: The long side at which a YOLO runs. The default is the file's.
+        as_exported: Run the file's whole graph at its own size.
+        tiles: Also look at overlapping tiles, to find small objects in large pictures.
+        backend: An order of preference among "native" and "reference".
+        threads: The cores that one call may use. The default is all of them.
+
+    Attributes:
+        labels: The name of each class, by id.
+
+    Raises:
+        TercelError: if the model is not a detector that Tercel can read, or an option cannot apply.
+    """
+
+    def __init__(
+        self,
+        model: ModelSource = None,
+        *,
+        labels: LabelSource = None,
+        score: float | None = None,
+        iou: float | None = None,
+        classes: str | Iterable[str | int] | None = None,
+        max_detections: int | None = None,
+        input_size: int | None = None,
+        as_exported: bool = False,
+        tiles: bool = False,
+        backend: str | Sequence[str] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        _check_fractions(score=score, iou=iou)
+        _check_counts(max_detections=max_detections, input_size=input_size, threads=threads)
+        self._score = DEFAULT_SCORE if score is None else float(score)
+        self._max_detections = max_detections or DEFAULT_MAX_DETECTIONS
+        self._tiles = tiles
+        self._backend = ("native", "reference") if backend is None else backend
+        self._threads = threads
+
+        self._found = found = recognise(*open_model(model), labels)
+        self._strategy = strategy = Strategy(found, as_exported, input_size)
+        self._nms = strategy.nms
+        if iou is not None:
+            if not self._nms.uses_iou:
+                raise UsageError(
+                    f"--iou cannot apply, since Tercel runs no NMS on {found.evidence.name}"
+                    f"{' as exported' if as_exported else ''}; leave it out."
+                )
+            self._nms = msgspec.structs.replace(self._nms, iou=float(iou))
+        assert found.head is not None
+        self.labels = shown_names(found.recipe.labels, found.head.classes)
+        self._names = np.array(self.labels, object)
+        self._classes = None if classes is None else find_classes(classes, self.labels)
+
+        self._engines: OrderedDict[Size, _Engine] = OrderedDict()
+        self._building = threading.Lock()
+        self._feeder = Feeder(found.recipe.input, self._engine(strategy.size).network.inputs[0])
+        logger.debug("%s is %s, and runs %s.", found.evidence.name, found.recipe.family, strategy)
+        if input_size is not None and input_size != max(strategy.size):
+            logger.info("The input size is rounded up to %d, to fit the grid.", max(strategy.size))
+        state_guesses(found)
+
+    def __call__(self, image: Frame | Array) -> Detections:
+        """The objects in a `Frame`, or in a BGR array as OpenCV gives it, best first."""
+        frame = image if isinstance(image, Frame) else Frame(image)
+        size = (frame.width, frame.height)
+        whole = (0, 0, *size)
+        found = self._look(frame, whole)
+        if self._tiles and (regions := tile_regions(size, self._strategy.size)):
+            views = [(whole, found), *((region, self._look(frame, region)) for region in regions)]
+            found = merge_views(views, size, per_class=self._nms.method != "across-classes")
+            found = found.take(np.arange(len(found.scores))[: self._max_detections])
+
+        if found.class_ids.max(initial=-1) < len(self._names):
+            labels = self._names[found.class_ids]
+        else:  # the file does not say how many classes it has
+            names = dict(enumerate(self.labels))
+            labels = np.array([names.get(i, str(i)) for i in found.class_ids.tolist()], object)
+        return Detections._unchecked(*found[:3], labels, found.keypoints, None)
+
+    def _look(self, frame: Frame, region: Region) -> Candidates:
+        """The detections in one region of a frame, in the frame's pixels."""
+        x1, y1, x2, y2 = region
+        size = self._strategy.size_for((x2 - x1) * frame.pixel_aspect, y2 - y1)
+        engine = self._engine(size)
+        tensor, placement = self._feeder(frame, size, region)
+        try:
+            session = engine.idle.pop()
+        except IndexError:
+            session = engine.network.session()
+        found = engine.decoder(session._run_in_place(tensor), session._complete)
+        engine.idle.append(session)
+
+        found = suppress(found, self._nms)
+        boxes = placement.to_frame(found.boxes)
+        np.maximum(boxes, np.array((x1, y1, x1, y1), np.float32), out=boxes)
+        np.minimum(boxes, np.array((x2, y2, x2, y2), np.float32), out=boxes)
+        points = None if found.keypoints is None else placement.to_frame(found.keypoints)
+        # A box that lay wholly in the padding is empty now.
+        visible = ((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])).nonzero()[0]
+        placed = Candidates(boxes, found.scores, found.class_ids, points)
+        return placed.take(visible[: self._max_detections])
+
+    def _engine(self, size: Size) -> _Engine:
+        with self._building:
+            if size not in self._engines:
+                graph, head = self._strategy.build(size)
+                deferred = self._strategy.deferred
+                decoder = Decoder(
+                    head,
+                    self._score,
+                    multi_label=self._nms.multi_label,
+                    classes=self._classes,
+                    deferred=deferred,
+                )
+                network = Network(graph, self._backend, self._threads, deferred)
+                self._engines[size] = _Engine(network, decoder)
+                if len(self._engines) > _KEPT_SIZES:
+                    self._engines.popitem(last=False)
+            self._engines.move_to_end(size)
+            return self._engines[size]
+
+
+def _check_fractions(**options: object) -> None:
+    for name, value in options.items():
+        if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= 1):
+            raise UsageError(f"{name} is {value!r}; give a number from 0 to 1.")
+
+
+def _check_counts(**options: object) -> None:
+    for name, value in options.items():
+        if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
+            raise UsageError(f"{name} is {value!r}; give a whole number, 1 or more.")

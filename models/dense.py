@@ -1,0 +1,137 @@
+"""An output with a row for every cell of a feature pyramid, as the YOLO families and NanoDet have.
+
+Shapes alone cannot tell these families apart, so we also look at what the file's tail makes of
+heads that are all zero.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tercel.inference.graph import Array
+from tercel.models.draft import Draft
+from tercel.models.evidence import Evidence
+from tercel.models.recipe import Column, OutputTensor
+
+USUAL_STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
+# What a column holds when the heads are zero, and the letter that stands for it in `kinds`.
+_RESTING_VALUES = {"r": 0.0, "p": 0.25, "s": 0.5, "1": 1.0}
+
+
+@dataclass(frozen=True)
+class Dense:
+    """`kinds` has a letter for each column, or is empty if the tail told us nothing:
+
+    r raw, s a sigmoid, p a product of two, 1 always one, c another constant, v varies by cell.
+    """
+
+    index: int
+    width: int
+    channels_first: bool
+    strides: tuple[int, ...]
+    per_cell: int
+    kinds: str
+    at_rest: Array | None  # [rows, width]
+
+    @property
+    def decoded(self) -> bool:
+        """Whether the graph itself turns its first four columns into boxes."""
+        return self.kinds.startswith("vv")
+
+    def is_like(self, pattern: str) -> bool:
+        return re.fullmatch(pattern, self.kinds) is not None
+
+    def tensor(self, *columns: Column) -> OutputTensor:
+        return OutputTensor(self.index, columns, self.channels_first)
+
+    def __str__(self) -> str:
+        rows = "a row" if self.per_cell == 1 else f"{self.per_cell} rows"
+        strides = ", ".join(map(str, self.strides))
+        return f"{rows} of {self.width} values for each cell at strides {strides}"
+
+
+def only_dense(evidence: Evidence) -> Dense | None:
+    """The model's dense output, if it has no other but the raw maps that it was made from."""
+    tables = [index for index, tensor in enumerate(evidence.outputs) if len(tensor.shape) != 5]
+    return find_dense(evidence, tables[0]) if len(tables) == 1 else None
+
+
+def find_dense(evidence: Evidence, index: int) -> Dense | None:
+    tensor = evidence.outputs[index]
+    extents = [extent for extent in tensor.shape if extent != 1]
+    if evidence.selects_rows or len(extents) != 2 or tensor.dynamic:
+        return None
+    own_strides = evidence.strides_of(evidence.levels)
+    found = []
+    for channels_first in (True, False):
+        width, rows = extents if channels_first else extents[::-1]
+        if tensor.shape[int(len(tensor.shape) > 2) if channels_first else -1] != width:
+            continue
+        pyramid = _pyramid(evidence, own_strides, rows)
+        if pyramid is None:
+            continue
+        kinds, table = "", None
+        if evidence.at_rest is not None:
+            table = evidence.at_rest[index].reshape(extents)
+            table = table.T if channels_first else table
+            kinds = _kinds(table)
+            if pyramid[0] != own_strides and "s" not in kinds:
+                kinds, table = "", None
+        found.append(Dense(index, width, channels_first, *pyramid, kinds, table))
+    return max(found, key=lambda dense: dense.kinds.count("s"), default=None)
+
+
+def _pyramid(
+    evidence: Evidence, own_strides: tuple[int, ...], rows: int
+) -> tuple[tuple[int, ...], int] | None:
+    if own_strides and max(own_strides) < max(evidence.size):
+        per_cell, left = divmod(rows, evidence.cells(own_strides))
+        if not left and 1 <= per_cell <= 9:
+            return own_strides, per_cell
+    for strides in USUAL_STRIDES:
+        for per_cell in (1, 3):
+            if rows == per_cell * evidence.cells(strides):
+                return strides, per_cell
+    return None
+
+
+def _kinds(table: Array) -> str:
+    def kind(low: float, high: float) -> str:
+        if high - low > 1e-4:
+            return "v"
+        return next((k for k, value in _RESTING_VALUES.items() if abs(low - value) < 2e-3), "c")
+
+    return "".join(map(kind, table.min(axis=0).tolist(), table.max(axis=0).tolist()))
+
+
+def has_objectness(evidence: Evidence, dense: Dense) -> bool | None:
+    """For a row per cell: whether column 4 is an objectness and not a class. None if unknown."""
+    channels = sorted(head.shape[3] for head in evidence.levels[0]) if dense.kinds else []
+    if channels == sorted([4, 1, dense.width - 5]):
+        return True
+    if len(channels) == 2 and dense.width - 4 in channels:
+        return False
+    if evidence.metadata.ultralytics:
+        return False
+    if dense.width - len(evidence.metadata.labels) in (4, 5) and evidence.metadata.labels:
+        return dense.width - len(evidence.metadata.labels) == 5
+    return None
+
+
+def choose_boxes(draft: Draft, dense: Dense, **usual: Any) -> None:
+    """Settle the form of boxes that the graph decodes, from the anchors that it gives at rest."""
+    if dense.at_rest is None or not dense.decoded:
+        draft.output("the family's usual form", **{"box": "centre-size", "order": "xy"} | usual)
+        draft.output("coordinates above 2 are taken as pixels, on each frame", units="auto")
+        return
+    boxes = dense.at_rest[:, :4]
+    # From one cell to the next, x moves and y does not; a far corner moves too, a size does not.
+    moves = np.median(np.abs(boxes[dense.per_cell :] - boxes[: -dense.per_cell]), axis=0)
+    draft.output(
+        "seen by running the file's own decoding on blank heads",
+        box="corners" if moves[2:].sum() > moves[:2].sum() / 2 else "centre-size",
+        order="xy" if moves[0] >= moves[1] else "yx",
+        units="pixels" if boxes[:, :2].max() > 2 else "fractions",
+    )

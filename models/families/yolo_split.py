@@ -1,0 +1,59 @@
+"""YOLOv8's head spread over several outputs, as exports for accelerators have it.
+
+Either decoded boxes and their scores come apart, or the raw maps of each level come out.
+"""
+
+from tercel.models.dense import choose_boxes, find_dense
+from tercel.models.draft import Draft
+from tercel.models.evidence import Evidence
+from tercel.models.feeding import YOLO_INPUT, choose_input
+from tercel.models.maps import paired_levels
+from tercel.models.recipe import OutputTensor
+
+_BINS = 16
+
+
+def propose(evidence: Evidence) -> Draft | None:
+    draft = _propose_decoded(evidence) or _propose_raw(evidence)
+    if draft is not None:
+        choose_input(draft, evidence, YOLO_INPUT, varies=not evidence.metadata.ultralytics)
+        draft.nms("Ultralytics' default", method="per-class", iou=0.7)
+    return draft
+
+
+def _propose_decoded(evidence: Evidence) -> Draft | None:
+    indices = range(len(evidence.outputs))
+    if len(indices) not in (2, 3):
+        return None
+    tables = (find_dense(evidence, index) for index in indices)
+    dense = next((table for table in tables if table and table.is_like("vv..")), None)
+    if dense is None or dense.at_rest is None or evidence.at_rest is None:
+        return None
+    rows = len(dense.at_rest)
+    others = {index: evidence.at_rest[index] for index in indices if index != dense.index}
+    sigmoids = [index for index, values in others.items() if abs(values - 0.5).max() < 1e-3]
+    if len(sigmoids) != 1 or any(rows not in values.shape for values in others.values()):
+        return None
+    scores = others.pop(sigmoids[0])
+    if not others:
+        channels_first = scores.size > rows and scores.shape[-1] == rows
+        tensors = [OutputTensor(sigmoids[0], ("scores",), channels_first)]
+    elif "ARG_MAX" in evidence.ops and scores.size == rows:
+        tensors = [OutputTensor(sigmoids[0], ("score",)), OutputTensor(min(others), ("class",))]
+    else:
+        return None
+    draft = Draft("yolo-split", f"{dense}, and their scores in another output")
+    draft.output("told apart on blank heads", tensors=(dense.tensor("box"), *tensors))
+    if others and (classes := evidence.head_classes()):
+        draft.output("from the head convolutions", classes=classes)
+    choose_boxes(draft, dense)
+    return draft
+
+
+def _propose_raw(evidence: Evidence) -> Draft | None:
+    levels = paired_levels(evidence, 4 * _BINS)
+    if levels is None:
+        return None
+    draft = Draft("yolo-split", f"{4 * _BINS} box logits and class scores for each level")
+    levels.describe(draft, _BINS)
+    return draft

@@ -1,0 +1,222 @@
+"""From a model file, and a user's recipe if there is one, to the recipe that will be used."""
+
+import difflib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from tercel.inference.errors import ModelError, UsageError
+from tercel.inference.graph import Array
+from tercel.inference.passes.specialize import specialize
+from tercel.inference.reader import Model, read_model
+from tercel.models import families, recipe_file
+from tercel.models.draft import Choice, Draft, nest
+from tercel.models.evidence import Evidence, NotADetectorError
+from tercel.models.feeding import choose_input
+from tercel.models.head import Head, RecipeError, fit_head
+from tercel.models.label_files import Readings, read_label_data, read_label_file
+from tercel.models.labels import fit_labels, own_labels
+from tercel.models.metadata import read_metadata
+from tercel.models.other_tasks import other_task
+from tercel.models.recipe import DECODED_BOXES, InputRecipe, Recipe
+from tercel.models.recipe_file import RecipeFile
+from tercel.models.sources import resolve_model
+
+ModelSource = str | os.PathLike[str] | bytes | None
+LabelSource = str | os.PathLike[str] | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Recognition:
+    """A detector file and how to use it as exported. `head` is None while anchors are lacking."""
+
+    evidence: Evidence
+    recipe: Recipe
+    choices: list[Choice]
+    head: Head | None
+    lacking: str = ""
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting that has a bearing, under its dotted key."""
+        output = self.recipe.output
+        idle = {"output.strides" if output.grids else "output.grids"}
+        if output.box in DECODED_BOXES or isinstance(output.anchors, str):
+            idle |= {"output.strides", "output.grids", "output.cell_offset"}
+        unless = {
+            "input.pad": self.recipe.input.fit != "stretch",
+            "output.classes": not any("scores" in tensor.columns for tensor in output.tensors),
+            "output.units": output.box in DECODED_BOXES,
+            "output.order": output.box != "cell",
+            "output.bins": output.box == "distances",
+            "output.keypoints": output.keypoints,
+            "output.anchors": output.box not in (*DECODED_BOXES, "distances", "cell"),
+            "output.box_scales": output.box.startswith("anchor"),
+            "nms.iou": self.recipe.nms.uses_iou,
+        }
+        idle |= {key for key, matters in unless.items() if not matters}
+        settings: dict[str, Any] = {"family": self.recipe.family}
+        for section in ("input", "output", "nms"):
+            values = msgspec.structs.asdict(getattr(self.recipe, section))
+            settings |= {f"{section}.{key}": value for key, value in values.items()}
+        settings["labels"] = self.recipe.labels
+        return {key: value for key, value in settings.items() if key not in idle}
+
+
+def open_model(source: ModelSource) -> tuple[Model, RecipeFile | None]:
+    """The model for what `-m` was given, and the recipe if that is what it was."""
+    if isinstance(source, bytes):
+        return read_model(source), None
+    if source is not None and not isinstance(source, str | os.PathLike):
+        raise UsageError(f"a model is a path, a name or bytes, not {type(source).__name__}.")
+    if source is None or Path(source).suffix.lower() not in recipe_file.SUFFIXES:
+        return read_model(resolve_model(source)), None
+    written = recipe_file.read_recipe(Path(source))
+    return read_model(resolve_model(written.model_source())), written
+
+
+def recognise(
+    model: Model, written: RecipeFile | None = None, labels: LabelSource = None
+) -> Recognition:
+    metadata = read_metadata(model.content, model.metadata.get("TFLITE_METADATA"))
+    evidence = Evidence(model.name, specialize(model.graph), metadata)
+    given = dict(written.settings) if written else {}
+    written_labels = given.pop("labels", None)
+    draft = _choose_draft(evidence, given.pop("family", None), "output.tensors" in given)
+    lacking = "" if "output.anchors" in given else draft.lacks_anchors
+    try:
+        if written:
+            _override(draft, given, written)
+        recipe = _convert(draft)
+        head = None if lacking else _fit(recipe, evidence)
+    except RecipeError as error:
+        if written:
+            raise RecipeError(f"{written.path} cannot be used: {error}; correct it.") from None
+        raise NotADetectorError(
+            f"{model.name} looks like {draft.family}, but {error}; describe it in a recipe."
+        ) from None
+
+    classes = head.classes if head else None
+    if labels is not None:
+        named = fit_labels(_read_labels(labels), classes, _label_source(labels, "labels"))
+    elif written and written_labels is not None:
+        if isinstance(written_labels, str):
+            written_labels = written.beside(written_labels)
+        source = _label_source(written_labels, f"labels in {written.path}")
+        named = fit_labels(_read_labels(written_labels, source), classes, source)
+    else:
+        own = next((choice for choice in draft.choices if "labels" in choice.settings), None)
+        named = own or own_labels(metadata, classes)
+    draft.choose(named.reason, named.settings, named.guess)
+    recipe = msgspec.structs.replace(recipe, labels=tuple(named.settings["labels"]))
+    return Recognition(evidence, recipe, draft.choices, head, lacking)
+
+
+def _choose_draft(evidence: Evidence, family: str | None, described: bool) -> Draft:
+    """`described` says that a recipe lays out the outputs itself, so no family need fit."""
+    name, shapes = evidence.name, evidence.output_shapes()
+    task = other_task(evidence)
+    if task and not described:
+        raise NotADetectorError(
+            f"{name} is {task}, not a box detector; export a detection model, or get its raw"
+            " outputs with `tercel run`."
+        )
+    drafts = [] if task else families.proposals(evidence)
+    chosen = [draft for draft in drafts if (draft.family == family if family else draft.likely)]
+    if len(chosen) == 1:
+        if family:
+            chosen[0].choose("from the recipe", {"family": family})
+        return chosen[0]
+    if described:
+        draft = Draft(family or "custom", "from the recipe")
+        choose_input(draft, evidence, InputRecipe(), varies=True)
+        return draft
+
+    candidates = " or ".join(draft.family for draft in chosen or drafts)
+    if family and family not in (known := families.family_names()):
+        close = difflib.get_close_matches(family.lower(), known, n=1)
+        advice = f"did you mean {close[0]}?" if close else f"they are {', '.join(known)}."
+        raise RecipeError(f"{family!r} is not one of the families; {advice}")
+    if family:
+        remedy = f"try {candidates}" if candidates else "describe them under `output:`"
+        raise RecipeError(f"the outputs of {name}, {shapes}, do not fit {family}; {remedy}.")
+    if candidates:
+        raise NotADetectorError(
+            f"the outputs of {name}, {shapes}, would fit {candidates}, but the file does not settle"
+            f" it; pass -m a YAML recipe with the two lines `model: {Path(name).name}` and"
+            " `family: NAME`."
+        )
+    raise NotADetectorError(
+        f"the outputs of {name}, {shapes}, are not those of a detector that Tercel knows; if it is"
+        " one, describe them in a recipe (docs/recipes.md)."
+    )
+
+
+def _override(draft: Draft, given: dict[str, Any], written: RecipeFile) -> None:
+    if given.keys() & {"output.strides", "output.grids"}:
+        draft.forget("output.strides", "output.grids")
+    settings = draft.settings() | given
+    anchors = given.get("output.anchors")
+    if isinstance(anchors, list):
+        levels = len(settings.get("output.strides") or settings.get("output.grids") or ())
+        given["output.anchors"] = recipe_file.nest_anchors(anchors, levels)
+    elif isinstance(anchors, str) and anchors != "metadata":
+        given["output.anchors"] = str(written.beside(anchors).absolute())
+    if settings.get("nms.method") == "none" and "nms.iou" in given:
+        raise RecipeError("nms.iou has no effect where nms.method is none")
+    draft.choose("from the recipe", given)
+
+
+def _convert(draft: Draft) -> Recipe:
+    settings = msgspec.to_builtins(draft.settings())
+    try:
+        return msgspec.convert(nest(settings), Recipe, strict=False)
+    except msgspec.ValidationError as error:
+        cause, _, where = str(error).partition(" - at `$.")
+        path = where.rstrip("`")
+        if cause.startswith("Invalid enum value") and (options := _options(path)):
+            cause = f"{cause.split(maxsplit=3)[3]} is not one of {', '.join(options)}"
+        cause = cause.replace("`", "").replace(", got str", "").replace("array", "a list")
+        raise RecipeError(f"in {path or 'it'}, {cause[0].lower()}{cause[1:]}") from None
+
+
+def _options(path: str) -> tuple[str, ...]:
+    """The words that the setting at a path such as `output.tensors[0].columns[1]` may be."""
+    kind: Any = Recipe
+    for step in path.split("."):
+        name, bracket, _ = step.partition("[")
+        kind = next(field.type for field in msgspec.structs.fields(kind) if field.name == name)
+        while bracket and get_args(kind) and not isinstance(get_args(kind)[0], str):
+            kind = get_args(kind)[0]
+    return get_args(kind)
+
+
+def _fit(recipe: Recipe, evidence: Evidence) -> Head:
+    shape = evidence.input.shape
+    size = recipe.input.size_of(shape)
+    if recipe.input.shape_for(size) != shape:
+        raise RecipeError(f"input.layout and input.colour do not fit the input {list(shape)}")
+    anchors: Array | None = None
+    if recipe.output.anchors == "metadata":
+        if evidence.metadata.decoding is None:
+            raise RecipeError("the model's metadata holds no anchors")
+        anchors = evidence.metadata.decoding.anchors
+    elif isinstance(recipe.output.anchors, str):
+        anchors = recipe_file.read_anchor_file(Path(recipe.output.anchors))
+    return fit_head(recipe.output, evidence.graph.outputs, size, anchors)
+
+
+def _read_labels(labels: Any, source: str = "labels") -> Readings:
+    if isinstance(labels, str | os.PathLike):
+        return read_label_file(Path(labels))
+    try:
+        return read_label_data(labels, source)
+    except ModelError as error:
+        raise (UsageError(str(error)) if source == "labels" else error) from None
+
+
+def _label_source(labels: object, otherwise: str) -> str:
+    return os.fspath(labels) if isinstance(labels, str | os.PathLike) else otherwise

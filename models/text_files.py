@@ -1,0 +1,50 @@
+"""Reading the small text files that people write by hand: labels, recipes and anchors."""
+
+from pathlib import Path
+from typing import Any
+
+from tercel.inference.errors import ModelError
+
+MAX_TEXT_BYTES = 4 << 20
+
+
+def read_text(path: Path, what: str) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise ModelError(
+            f"cannot read the {what} {path} ({error.strerror}); check its path."
+        ) from None
+    if len(content) > MAX_TEXT_BYTES:
+        raise ModelError(f"{path} is over {MAX_TEXT_BYTES >> 20} MB, the limit for a {what}.")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise ModelError(f"the {what} {path} is not UTF-8 text; save it as UTF-8.")
+    return text
+
+
+def parse_yaml(text: str, path: Path) -> Any:
+    """Every scalar stays text, so that a class named `no` or `010` keeps its name."""
+    import yaml
+
+    class Loader(yaml.BaseLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+            mapping = super().construct_mapping(node, deep)
+            seen = set()
+            for key, _ in node.value:
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(None, None, f"{key.value} again", key.start_mark)
+                seen.add(key.value)
+            return mapping
+
+    try:
+        return yaml.load(text, Loader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"line {mark.line + 1}" if mark else "it"
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise ModelError(f"{path} is not valid YAML ({cause}); correct {where}.") from None

@@ -1,0 +1,219 @@
+"""From a network's outputs to scored boxes, touching only the rows that pass the threshold.
+
+The threshold is turned into the tensor's own stored values once. A frame then costs one comparison
+over the scores, and everything else is done on the few rows that are left.
+"""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tercel.inference.graph import Array, Tensor
+from tercel.models.head import Field, Head, Part
+from tercel.models.recipe import Column
+from tercel.postprocess.boxes import BoxDecoder, sigmoid
+
+MAX_CANDIDATES = 30_000  # the best of them, per level; only a threshold near 0 reaches this
+
+Complete = Callable[[Mapping[str, Array]], None]
+
+
+class Candidates(NamedTuple):
+    boxes: Array  # [n, 4] corners
+    scores: Array
+    class_ids: Array
+    keypoints: Array | None = None  # [n, k, 2]
+
+    def take(self, rows: Array) -> "Candidates":
+        points = None if self.keypoints is None else self.keypoints[rows]
+        return Candidates(self.boxes[rows], self.scores[rows], self.class_ids[rows], points)
+
+
+class _Reader:
+    """Reads one field as real numbers: through a table where it is stored in 8 bits."""
+
+    def __init__(self, field: Field, logistic: bool = False) -> None:
+        self.view = field.view
+        self._tensor = tensor = field.tensor
+        self._logistic = logistic
+        self._table = None
+        if tensor.dtype.kind in "iu" and tensor.dtype.itemsize == 1:
+            # In byte order, so that a negative int8 indexes its entry from the end.
+            self._table = self.real(np.arange(256, dtype=np.uint8).view(tensor.dtype))
+
+    def real(self, stored: Array) -> Array:
+        if self._table is not None:
+            return self._table.take(stored)
+        values = stored.astype(np.float64)
+        if _is_quantised(self._tensor):
+            values = (values - self._tensor.zero_point) * self._tensor.scale
+        return sigmoid(values) if self._logistic else values
+
+    def rows(self, outputs: Mapping[str, Array], rows: Array) -> Array:
+        return self.real(self.view(outputs)[rows])
+
+    def lowest_passing(self, score: float) -> float:
+        """A stored value that every passing score reaches. It errs low, by rounding only."""
+        tensor, bound = self._tensor, score - 1e-6
+        if self._logistic:
+            bound = math.log(bound / (1 - bound)) if bound > 0 else -math.inf
+        if tensor.dtype.kind == "f":
+            return bound
+        if _is_quantised(tensor):
+            bound = bound / tensor.scale + tensor.zero_point
+        limits = np.iinfo(tensor.dtype)
+        return math.ceil(min(max(bound, limits.min), limits.max))
+
+
+def _is_quantised(tensor: Tensor) -> bool:
+    return bool(tensor.scale) and tensor.dtype.kind != "f"
+
+
+class _Selector:
+    """Finds the (row, class) pairs of one part whose score passes."""
+
+    def __init__(self, part: Part, activation: str, score: float, multi_label: bool) -> None:
+        scoring: tuple[Column, ...] = ("scores", "score", "objectness")
+        self.part = part
+        self.readers = {
+            role: _Reader(field, activation == "sigmoid" and role in scoring)
+            for role, field in part.fields.items()
+        }
+        self._score = np.float32(score)
+        self._multi_label = multi_label
+        self._softmax = activation == "softmax"
+        # No product of two probabilities passes unless each does, so one field is enough to sift.
+        self._sieve = self.readers[next(role for role in scoring[::-1] if role in part.fields)]
+        self._lowest = self._sieve.lowest_passing(score)
+
+    def __call__(self, outputs: Mapping[str, Array]) -> tuple[Array, Array, Array] | None:
+        readers = self.readers
+        if self._softmax:
+            rows, table = self._softmax_rows(outputs)
+        else:
+            rows = self._sift(self._sieve.view(outputs))
+            if "count" in readers:
+                rows = rows[rows < readers["count"].real(readers["count"].view(outputs)).flat[0]]
+            if not len(rows):
+                return None
+            table = readers["scores" if "scores" in readers else "score"].rows(outputs, rows)
+            if "objectness" in readers:
+                table = table * readers["objectness"].rows(outputs, rows)
+
+        # Scores are compared as they will be reported, in float32.
+        if self._multi_label:
+            passing, class_ids = (table.astype(np.float32) >= self._score).nonzero()
+            rows, scores = rows[passing], table[passing, class_ids].astype(np.float32)
+        else:
+            class_ids = table.argmax(axis=1)
+            scores = table[np.arange(len(rows)), class_ids].astype(np.float32)
+            if not (passing := scores >= self._score).all():
+                rows, scores, class_ids = rows[passing], scores[passing], class_ids[passing]
+        if "class" in readers:
+            class_ids = np.rint(readers["class"].rows(outputs, rows)[:, 0]).astype(np.int64)
+            real = class_ids >= 0  # some exports pad their list with -1
+            rows, scores, class_ids = rows[real], scores[real], class_ids[real]
+        return rows, scores, class_ids
+
+    def _sift(self, stored: Array) -> Array:
+        """The rows in which any value passes."""
+        if stored.strides[0] < stored.strides[1]:  # columns first: the maximum runs along memory
+            return np.flatnonzero(stored.max(axis=1) >= self._lowest)
+        hits = (stored >= self._lowest).ravel().nonzero()[0]
+        if stored.shape[1] == 1 or not len(hits):
+            return hits
+        rows = np.zeros(len(stored), bool)
+        rows[hits // stored.shape[1]] = True
+        return rows.nonzero()[0]
+
+    def _softmax_rows(self, outputs: Mapping[str, Array]) -> tuple[Array, Array]:
+        parts = [self.readers[role] for role in ("background", "scores") if role in self.readers]
+        logits = np.hstack([reader.real(reader.view(outputs)) for reader in parts])
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        shares = weights / weights.sum(axis=1, keepdims=True)
+        return np.arange(len(shares)), shares[:, len(parts) - 1 :]
+
+
+class Decoder:
+    """Decodes one head at one threshold. Threads may share it."""
+
+    def __init__(
+        self,
+        head: Head,
+        score: float,
+        *,
+        multi_label: bool = False,
+        classes: Collection[int] | None = None,
+        deferred: Collection[str] = (),
+    ) -> None:
+        self._selectors = [
+            _Selector(part, head.spec.activation, score, multi_label) for part in head.parts
+        ]
+        self._boxes = BoxDecoder(head)
+        self._deferred = set(deferred)
+        self._wanted = None
+        if classes is not None:  # the last entry stands for every higher id
+            self._wanted = np.isin(np.arange(max(classes) + 2), list(classes))
+        points = np.empty((0, head.spec.keypoints, 2)) if head.spec.keypoints else None
+        self.nothing = Candidates(
+            np.empty((0, 4)), np.empty(0, np.float32), np.empty(0, np.int64), points
+        )
+
+    def __call__(
+        self, outputs: Mapping[str, Array], complete: Complete | None = None
+    ) -> Candidates:
+        """Candidates in input pixels. `complete` computes deferred outputs at the given cells."""
+        with np.errstate(all="ignore"):
+            found = [(s, *chosen) for s in self._selectors if (chosen := self._select(s, outputs))]
+            if not found:
+                return self.nothing
+            if self._deferred and complete:
+                complete(self._masks({selector: rows for selector, rows, _, _ in found}))
+
+            def gather(role: Column) -> Array | None:
+                if role not in found[0][0].readers:
+                    return None
+                return _join([s.readers[role].rows(outputs, rows) for s, rows, _, _ in found])
+
+            priors = [s.part.priors[rows] for s, rows, _, _ in found if s.part.priors is not None]
+            codes, anchors = gather("box"), _join(priors or [self.nothing.boxes])
+            boxes, points = self._boxes(
+                anchors if codes is None else codes, gather("keypoints"), anchors
+            )
+            scores, class_ids = (_join([entry[i] for entry in found]) for i in (2, 3))
+            candidates = Candidates(boxes, scores, class_ids, points)
+            sizes = boxes[:, 2:] - boxes[:, :2]
+            if not (sound := (sizes > 0) & (sizes < np.inf)).all():
+                candidates = candidates.take(sound.all(axis=1))
+            return candidates
+
+    def _select(
+        self, selector: _Selector, outputs: Mapping[str, Array]
+    ) -> tuple[Array, Array, Array] | None:
+        chosen = selector(outputs)
+        if chosen is None:
+            return None
+        rows, scores, class_ids = chosen
+        if self._wanted is not None:
+            kept = self._wanted.take(class_ids, mode="clip")
+            rows, scores, class_ids = rows[kept], scores[kept], class_ids[kept]
+        if len(rows) > MAX_CANDIDATES:
+            kept = np.argsort(-scores, kind="stable")[:MAX_CANDIDATES]
+            rows, scores, class_ids = rows[kept], scores[kept], class_ids[kept]
+        return (rows, scores, class_ids) if len(rows) else None
+
+    def _masks(self, rows: Mapping[_Selector, Array]) -> dict[str, Array]:
+        masks = {}
+        for selector in self._selectors:
+            field = selector.part.fields["box"]
+            if field.output in self._deferred:
+                masks[field.output] = mask = np.zeros(field.tensor.shape[1:3], bool)
+                if selector in rows:
+                    mask.put(rows[selector], True)
+        return masks
+
+
+def _join(arrays: list[Array]) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

@@ -1,0 +1,88 @@
+"""Checking a cut: on made-up heads, our decoding must find what the file's own tail finds."""
+
+import numpy as np
+
+from tercel.inference.errors import ModelError
+from tercel.inference.graph import Array
+from tercel.models.cut import Cut
+from tercel.models.head import Head, fit_head
+from tercel.models.recipe import NmsRecipe
+from tercel.postprocess.decode import Candidates, Decoder
+from tercel.postprocess.nms import suppress
+
+_OBJECTS = 24
+_THRESHOLD = 0.5  # planted scores are well above it, and above any that a file has built in
+_BLANK_LOGIT = -30.0
+# A quantised tail stores its grid, strides and anchors in 8 bits, each up to 0.4% off.
+_OF_INPUT, _OF_COORDINATE = 0.004, 0.012
+
+
+def agrees(cut: Cut, exported: Head, exported_nms: NmsRecipe) -> bool:
+    if isinstance(exported.spec.anchors, str):  # a list of anchors holds for one size only
+        return False
+    try:
+        inputs = dict(zip(cut.body.outputs, cut.tail.inputs, strict=True))
+        head = cut.head(inputs, exported.size)
+        if exported.classes not in (None, head.classes):
+            return False
+        heads = _plant_objects(head, {name: tensor.shape for name, tensor in inputs.items()})
+        outputs = cut.tail.run(list(heads.values()))
+        reading = fit_head(exported.spec, cut.tail.outputs, exported.size)
+    except ModelError:
+        return False
+
+    ours = Decoder(head, _THRESHOLD, multi_label=cut.nms.multi_label)(heads)
+    theirs = Decoder(reading, _THRESHOLD, multi_label=exported_nms.multi_label)(outputs)
+    by_score = NmsRecipe(method="none")
+    ours = suppress(ours, cut.nms if exported_nms.method == "none" else by_score)
+    theirs = suppress(theirs, by_score)
+    listed = reading.parts[0].fields.get("score")
+    if listed is not None and len(theirs.scores) == len(listed.view(outputs)):
+        ours = ours.take(np.arange(len(ours.scores))[: len(theirs.scores)])  # the file's own cap
+    return _same(ours, theirs, max(exported.size))
+
+
+def _plant_objects(head: Head, shapes: dict[str, tuple[int, ...]]) -> dict[str, Array]:
+    """Heads with objects of distinct scores on every level, and nothing else.
+
+    The best two overlap and the best has a second class, which shows how the tail picks rows.
+    """
+    random = np.random.default_rng(0)
+    spec = head.spec
+    logits = spec.activation == "sigmoid"
+    heads = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+
+    def stored(score: Array | float) -> Array:
+        return np.asarray(np.log(score) - np.log1p(-score) if logits else score)
+
+    each = max(3, _OBJECTS // len(head.parts))
+    all_scores = np.linspace(0.98, 0.8, each * len(head.parts)).reshape(-1, each)
+    for part, scores in zip(head.parts, all_scores, strict=True):
+        views = {role: field.view(heads) for role, field in part.fields.items()}
+        rows = random.choice(part.rows, min(each, part.rows), replace=False)
+        classes = random.integers(head.classes or 1, size=len(rows))
+        codes = random.uniform(-1, 1, (len(rows), views["box"].shape[1]))
+        if spec.box == "distances":
+            codes = 2 * codes if spec.bins > 1 else 7 + codes
+        elif spec.box == "anchor-exp":
+            codes[:, 2:4] += np.array(spec.box_scales[2:])
+        for role in views.keys() & {"scores", "objectness"}:
+            views[role][:] = _BLANK_LOGIT if logits else 0
+        if part is head.parts[0] and len(rows) > 1:
+            neighbour = rows[0] - 1 if rows[0] else 1
+            rows[rows == neighbour] = rows[1]
+            rows[1], classes[1], codes[1] = neighbour, classes[0], codes[0]
+            views["scores"][rows[0], classes[0] - 1] = stored(0.975)
+        views["box"][rows] = codes
+        views["scores"][rows, classes] = stored(scores[: len(rows)])
+        if "objectness" in views:
+            views["objectness"][rows] = stored(0.9)
+    return heads
+
+
+def _same(ours: Candidates, theirs: Candidates, side: int) -> bool:
+    if not len(ours.scores) or not np.array_equal(ours.class_ids, theirs.class_ids):
+        return False
+    reach = np.abs(ours.boxes).reshape(-1, 2, 2).max(axis=1)[:, [0, 1, 0, 1]]
+    close = np.abs(ours.boxes - theirs.boxes) <= _OF_INPUT * side + _OF_COORDINATE * reach
+    return bool(close.all() and np.allclose(ours.scores, theirs.scores, atol=2e-3))
