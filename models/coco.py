@@ -15,6 +15,15 @@ NAMES = tuple(
     vase, scissors, teddy bear, hair drier, toothbrush""".replace("\n    ", " ").split(", ")
 )
 IDS = tuple(n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83))
+# Darknet and Pascal VOC spell six of the names in their own way.
+ALIASES = {
+    "aeroplane": "airplane",
+    "diningtable": "dining table",
+    "motorbike": "motorcycle",
+    "pottedplant": "potted plant",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
 
 
 def for_classes(count: int | None, names: Sequence[str] = NAMES) -> list[str] | None:
@@ -32,4 +41,4 @@ def used_names(names: Sequence[str]) -> list[str] | None:
     if len(names) != 80:
         return None
     same = sum(name.casefold() == known for name, known in zip(names, NAMES, strict=True))
-    return list(names) if same >= 60 else None  # spellings differ: Darknet has "tvmonitor"
+    return list(names) if same >= 60 else None  # spellings differ

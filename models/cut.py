@@ -77,8 +77,8 @@ def _before_post_process(graph: Graph, node: Node) -> Iterator[Cut]:
     if anchors.data is None or codes.data is not None or logits.data is not None:
         return
     options = DetectionOptions.of(node)
-    background: tuple[Column, ...] = ("background",) * (scores.shape[2] - options.num_classes)
-    unused: tuple[Column, ...] = ("skip",) * (codes.shape[2] - 4)
+    background: list[Column] = ["background"] if scores.shape[2] > options.num_classes else []
+    unused: list[Column] = ["skip" for _ in range(4, codes.shape[2])]
     heads = [codes, before(logits, "DEQUANTIZE")]
     output = OutputRecipe(
         tensors=(OutputTensor(0, ("box", *unused)), OutputTensor(1, (*background, "scores"))),

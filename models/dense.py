@@ -6,14 +6,13 @@ heads that are all zero.
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from tercel.inference.graph import Array
 from tercel.models.draft import Draft
 from tercel.models.evidence import Evidence
-from tercel.models.recipe import Column, OutputTensor
+from tercel.models.recipe import BoxCoding, Column, OutputTensor
 
 USUAL_STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 # What a column holds when the heads are zero, and the letter that stands for it in `kinds`.
@@ -120,10 +119,10 @@ def has_objectness(evidence: Evidence, dense: Dense) -> bool | None:
     return None
 
 
-def choose_boxes(draft: Draft, dense: Dense, **usual: Any) -> None:
+def choose_boxes(draft: Draft, dense: Dense, usual: BoxCoding = "centre-size") -> None:
     """Settle the form of boxes that the graph decodes, from the anchors that it gives at rest."""
     if dense.at_rest is None or not dense.decoded:
-        draft.output("the family's usual form", **{"box": "centre-size", "order": "xy"} | usual)
+        draft.output("the family's usual form", box=usual, order="xy")
         draft.output("coordinates above 2 are taken as pixels, on each frame", units="auto")
         return
     boxes = dense.at_rest[:, :4]

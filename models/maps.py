@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tercel.models.dense import USUAL_STRIDES
 from tercel.models.draft import Draft
 from tercel.models.evidence import Evidence
-from tercel.models.recipe import OutputTensor
+from tercel.models.recipe import Column, OutputTensor
 
 _STRIDES = sorted({stride for strides in USUAL_STRIDES for stride in strides})
 
@@ -54,10 +54,11 @@ class PairedLevels:
     in_doubt: bool  # there are as many classes as box logits, and no sigmoid tells them apart
 
     def describe(self, draft: Draft, bins: int) -> None:
+        columns: tuple[Column, ...] = ("box", "scores")
         tensors = [
             OutputTensor(found.index, (column,), found.channels_first)
             for pair in self.pairs
-            for found, column in zip(pair, ("box", "scores"), strict=True)
+            for found, column in zip(pair, columns, strict=True)
         ]
         draft.output("by the outputs' shapes", guess=self.in_doubt, tensors=tuple(tensors))
         draft.output(

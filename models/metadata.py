@@ -7,7 +7,7 @@ import logging
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +20,10 @@ logger = logging.getLogger(__name__)
 MAX_PACKED_BYTES = 4 << 20
 _NORMALISATION = 1  # ProcessUnitOptions
 _LABEL_FILES = (2, 3)  # AssociatedFileType: axis labels and value labels
-_ULTRALYTICS_FILES = {"metadata.json": json.loads, "temp_meta.txt": ast.literal_eval}
+_ULTRALYTICS_FILES: dict[str, Callable[[str], Any]] = {
+    "metadata.json": json.loads,
+    "temp_meta.txt": ast.literal_eval,
+}
 _DAMAGE = (
     *(struct.error, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(ValueError, SyntaxError, LookupError, TypeError),

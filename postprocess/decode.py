@@ -16,6 +16,7 @@ from tercel.models.recipe import Column
 from tercel.postprocess.boxes import BoxDecoder, sigmoid
 
 MAX_CANDIDATES = 30_000  # the best of them, per level; only a threshold near 0 reaches this
+_NO_ROWS = np.empty((0, 4))
 
 Complete = Callable[[Mapping[str, Array]], None]
 
@@ -29,6 +30,15 @@ class Candidates(NamedTuple):
     def take(self, rows: Array) -> "Candidates":
         points = None if self.keypoints is None else self.keypoints[rows]
         return Candidates(self.boxes[rows], self.scores[rows], self.class_ids[rows], points)
+
+
+class _Hits(NamedTuple):
+    rows: Array
+    scores: Array
+    class_ids: Array
+
+    def take(self, kept: Array) -> "_Hits":
+        return _Hits(self.rows[kept], self.scores[kept], self.class_ids[kept])
 
 
 class _Reader:
@@ -88,7 +98,7 @@ class _Selector:
         self._sieve = self.readers[next(role for role in scoring[::-1] if role in part.fields)]
         self._lowest = self._sieve.lowest_passing(score)
 
-    def __call__(self, outputs: Mapping[str, Array]) -> tuple[Array, Array, Array] | None:
+    def __call__(self, outputs: Mapping[str, Array]) -> _Hits | None:
         readers = self.readers
         if self._softmax:
             rows, table = self._softmax_rows(outputs)
@@ -113,9 +123,8 @@ class _Selector:
                 rows, scores, class_ids = rows[passing], scores[passing], class_ids[passing]
         if "class" in readers:
             class_ids = np.rint(readers["class"].rows(outputs, rows)[:, 0]).astype(np.int64)
-            real = class_ids >= 0  # some exports pad their list with -1
-            rows, scores, class_ids = rows[real], scores[real], class_ids[real]
-        return rows, scores, class_ids
+            return _Hits(rows, scores, class_ids).take(class_ids >= 0)  # some pad with -1
+        return _Hits(rows, scores, class_ids)
 
     def _sift(self, stored: Array) -> Array:
         """The rows in which any value passes."""
@@ -166,53 +175,49 @@ class Decoder:
     ) -> Candidates:
         """Candidates in input pixels. `complete` computes deferred outputs at the given cells."""
         with np.errstate(all="ignore"):
-            found = [(s, *chosen) for s in self._selectors if (chosen := self._select(s, outputs))]
+            found = {s: hits for s in self._selectors if (hits := self._select(s, outputs))}
             if not found:
                 return self.nothing
             if self._deferred and complete:
-                complete(self._masks({selector: rows for selector, rows, _, _ in found}))
+                complete(self._masks(found))
+            return self._decode(found, outputs)
 
-            def gather(role: Column) -> Array | None:
-                if role not in found[0][0].readers:
-                    return None
-                return _join([s.readers[role].rows(outputs, rows) for s, rows, _, _ in found])
-
-            priors = [s.part.priors[rows] for s, rows, _, _ in found if s.part.priors is not None]
-            codes, anchors = gather("box"), _join(priors or [self.nothing.boxes])
-            boxes, points = self._boxes(
-                anchors if codes is None else codes, gather("keypoints"), anchors
-            )
-            scores, class_ids = (_join([entry[i] for entry in found]) for i in (2, 3))
-            candidates = Candidates(boxes, scores, class_ids, points)
-            sizes = boxes[:, 2:] - boxes[:, :2]
-            if not (sound := (sizes > 0) & (sizes < np.inf)).all():
-                candidates = candidates.take(sound.all(axis=1))
-            return candidates
-
-    def _select(
-        self, selector: _Selector, outputs: Mapping[str, Array]
-    ) -> tuple[Array, Array, Array] | None:
-        chosen = selector(outputs)
-        if chosen is None:
+    def _select(self, selector: _Selector, outputs: Mapping[str, Array]) -> _Hits | None:
+        hits = selector(outputs)
+        if hits is None:
             return None
-        rows, scores, class_ids = chosen
         if self._wanted is not None:
-            kept = self._wanted.take(class_ids, mode="clip")
-            rows, scores, class_ids = rows[kept], scores[kept], class_ids[kept]
-        if len(rows) > MAX_CANDIDATES:
-            kept = np.argsort(-scores, kind="stable")[:MAX_CANDIDATES]
-            rows, scores, class_ids = rows[kept], scores[kept], class_ids[kept]
-        return (rows, scores, class_ids) if len(rows) else None
+            hits = hits.take(self._wanted.take(hits.class_ids, mode="clip"))
+        if len(hits.rows) > MAX_CANDIDATES:
+            hits = hits.take(np.argsort(-hits.scores, kind="stable")[:MAX_CANDIDATES])
+        return hits if len(hits.rows) else None
 
-    def _masks(self, rows: Mapping[_Selector, Array]) -> dict[str, Array]:
+    def _masks(self, found: Mapping[_Selector, _Hits]) -> dict[str, Array]:
         masks = {}
         for selector in self._selectors:
             field = selector.part.fields["box"]
             if field.output in self._deferred:
                 masks[field.output] = mask = np.zeros(field.tensor.shape[1:3], bool)
-                if selector in rows:
-                    mask.put(rows[selector], True)
+                if selector in found:
+                    mask.put(found[selector].rows, True)
         return masks
+
+    def _decode(self, found: Mapping[_Selector, _Hits], outputs: Mapping[str, Array]) -> Candidates:
+        def gather(role: Column) -> Array:
+            return _join([s.readers[role].rows(outputs, hits.rows) for s, hits in found.items()])
+
+        roles = self._selectors[0].readers
+        priors = [s.part.priors[h.rows] for s, h in found.items() if s.part.priors is not None]
+        boxes, points = self._boxes(
+            gather("box") if "box" in roles else _NO_ROWS,
+            gather("keypoints") if "keypoints" in roles else None,
+            _join(priors) if priors else _NO_ROWS,
+        )
+        scores = _join([hits.scores for hits in found.values()])
+        candidates = Candidates(boxes, scores, _join([h.class_ids for h in found.values()]), points)
+        sizes = boxes[:, 2:] - boxes[:, :2]
+        sound = (sizes > 0) & (sizes < np.inf)
+        return candidates if sound.all() else candidates.take(sound[:, 0] & sound[:, 1])
 
 
 def _join(arrays: list[Array]) -> Array:

@@ -22,6 +22,8 @@ COMMANDS: list[str] = [
     # In the order that the help lists them.
     "demo",
     "detect",
+    "inspect",
+    "eval",
     "models",
 ]
 

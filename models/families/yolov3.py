@@ -44,7 +44,7 @@ def _propose_split(evidence: Evidence) -> Draft | None:
 
 
 def _finish(draft: Draft, evidence: Evidence, dense: Dense) -> Draft:
-    choose_boxes(draft, dense, box="corners")
+    choose_boxes(draft, dense, "corners")
     like_arm = draft.settings()["output.box"] == "corners"
     choose_input(draft, evidence, ARM_INPUT if like_arm else InputRecipe(), varies=True)
     draft.nms("Darknet's default", method="per-class", iou=0.45)

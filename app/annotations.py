@@ -1,0 +1,94 @@
+"""Reading a COCO annotation file, and finding its photos."""
+
+import codecs
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from tercel.inference.errors import TercelError
+
+MAX_BYTES = 1 << 30
+
+
+class AnnotationError(TercelError):
+    """An annotation file is unreadable, or does not fit its photos or the model."""
+
+
+class Image(msgspec.Struct):
+    id: int | str
+    file_name: str
+    width: int = 0
+    height: int = 0
+
+
+class Category(msgspec.Struct):
+    id: int
+    name: str
+
+
+class Object(msgspec.Struct):
+    image_id: int | str
+    category_id: int
+    bbox: tuple[float, float, float, float]  # left, top, width, height
+    iscrowd: bool = False
+
+
+class _Document(msgspec.Struct):
+    images: list[Image]
+    categories: list[Category]
+    annotations: list[Object]
+
+
+@dataclass(frozen=True)
+class Annotations:
+    path: Path
+    folder: Path
+    images: list[Image]
+    categories: list[Category]
+    objects: list[Object]
+
+    def file_of(self, image: Image) -> Path:
+        """Labelling tools often write a path from their own machine, so the bare name will do."""
+        written = Path(image.file_name.replace("\\", "/"))
+        return path if (path := self.folder / written).is_file() else self.folder / written.name
+
+    def check_size(self, image: Image, width: int, height: int) -> None:
+        if image.width and (image.width, image.height) != (width, height):
+            raise AnnotationError(
+                f"{self.file_of(image)} is {width}x{height} when upright, but {self.path} says"
+                f" {image.width}x{image.height}; use the photos that were annotated."
+            )
+
+
+def read_annotations(path: Path, folder: Path) -> Annotations:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise AnnotationError(f"{path} is over {MAX_BYTES >> 30} GB; evaluate on a part of it.")
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        document = msgspec.json.decode(content, type=_Document, strict=False)
+    except OSError as error:
+        raise AnnotationError(f"cannot read {path} ({error.strerror}); check its path.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise AnnotationError(
+            f"{path} is not a COCO annotation file in UTF-8 ({error}); give one such as"
+            " instances_val2017.json."
+        ) from None
+
+    found = Annotations(path, folder, document.images, document.categories, document.annotations)
+    images = {image.id for image in found.images}
+    categories = {category.id for category in found.categories}
+    if len(images) < len(found.images) or len(categories) < len(found.categories):
+        raise AnnotationError(f"{path} uses one id for two images or categories; renumber them.")
+    for entry in found.objects:
+        if entry.image_id not in images or entry.category_id not in categories:
+            raise AnnotationError(
+                f"{path} has an annotation of category {entry.category_id} in image"
+                f" {entry.image_id!r}, but does not list both; correct it."
+            )
+    if missing := [image.file_name for image in found.images if not found.file_of(image).is_file()]:
+        raise AnnotationError(
+            f"{folder} lacks {len(missing)} of the {len(images)} photos, such as {missing[0]};"
+            " give --images the folder that holds them."
+        )
+    return found

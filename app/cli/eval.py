@@ -1,0 +1,41 @@
+"""`tercel eval`"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tercel.app.cli.options import DetectorOptions, ExecutorOptions, Json, ModelArgument
+from tercel.app.cli.progress import frame_progress
+
+
+def command(
+    model: ModelArgument,
+    coco: Annotated[Path, typer.Option(metavar="FILE", help="Annotations, as COCO JSON.")],
+    images: Annotated[Path, typer.Option(metavar="DIR", help="The folder of their photos.")],
+    detector: DetectorOptions,
+    executor: ExecutorOptions,
+    as_json: Json = False,
+) -> None:
+    """Measure a detector's COCO average precision (AP) on annotated photos."""
+    from tercel.app import evaluation
+    from tercel.app.annotations import read_annotations
+    from tercel.app.detector import Detector
+    from tercel.inference.cores import available_cores
+
+    evaluation.require_pycocotools()
+    annotations = read_annotations(coco, images)
+    options = {"score": evaluation.DEFAULT_SCORE} | detector.keywords() | executor.keywords()
+    workers = options.pop("threads", None) or available_cores()
+    finder = Detector(model, threads=1, **options)
+    with frame_progress(coco.name, len(annotations.images)) as advance:
+        accuracy = evaluation.evaluate(finder, annotations, finder._classes, workers, advance)
+    if as_json:
+        print(json.dumps(asdict(accuracy)))
+    else:
+        print(
+            f"AP {accuracy.ap:.3f}, AP50 {accuracy.ap50:.3f}"
+            f" (images: {accuracy.images}, categories: {accuracy.categories})"
+        )
