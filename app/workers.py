@@ -75,7 +75,9 @@ class Workers(Generic[Item, Product]):
     def _start_helpers(self) -> None:
         self._most_in_flight = 2 * self._threads + 2
         for number in range(1, self._threads):
-            helper = threading.Thread(target=self._help, name=f"tercel-{number}", daemon=True)
+            helper = threading.Thread(
+                target=self._help, name=f"tercel-frames-{number}", daemon=True
+            )
             self._helpers.append(helper)
             helper.start()
 

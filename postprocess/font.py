@@ -75,6 +75,8 @@ class Font:
         return canvas
 
 
-@lru_cache(maxsize=8)
+_cached_font = lru_cache(maxsize=8)(Font)
+
+
 def load_font(path: str | os.PathLike[str] | None) -> Font:
-    return Font(None if path is None else Path(path))
+    return _cached_font(None if path is None else Path(path))

@@ -51,7 +51,7 @@ class MediaFile(Source):
             self.rate = stream.guessed_rate or stream.average_rate or DEFAULT_RATE
             self.expected_frames = 1 if self.is_still else self._guess_frame_count()
             self._time_base = stream.time_base or Fraction(1, 90000)
-            may_restart = bool(self._container.format.flags & Flags.ts_discont.value)
+            may_restart = Flags.ts_discont in Flags(self._container.format.flags)
             self._clock = Clock(self._time_base, may_restart)
             if sound and isinstance(heard := self._container.streams.best("audio"), av.AudioStream):
                 self.sound = Soundtrack(heard, self._clock, self._read_on)

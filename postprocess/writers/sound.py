@@ -67,6 +67,7 @@ class SoundWriter:
     def _make_resampler(self, sound: av.AudioFrame) -> Graph:
         """`async` fills gaps with silence and trims overlaps, which keeps the sound in sync."""
         rate, layout = self._stream.sample_rate, self._stream.layout.name
+        first = round((self._last_pts or 0) * sound.sample_rate / rate)  # in samples that go in
         graph = Graph()
         graph.threads = 1
         graph.link_nodes(
@@ -76,7 +77,7 @@ class SoundWriter:
                 layout=sound.layout,
                 time_base=sound.time_base,
             ),
-            graph.add("aresample", f"{rate}:async=1:first_pts={self._last_pts or 0}"),
+            graph.add("aresample", f"{rate}:async=1:first_pts={first}"),
             graph.add("aformat", f"sample_fmts=fltp:channel_layouts={layout}"),
             graph.add("abuffersink"),
         ).configure()

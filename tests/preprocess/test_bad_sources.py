@@ -44,6 +44,7 @@ def test_reading_goes_on_past_damage(tmp_path, caplog, suffix):
     whole = list(tercel.frames(clip))
     data = bytearray(clip.read_bytes())
     start, size = packets_of(clip)[13]
+    start += 4 if suffix == "mkv" else 0  # past the block's header
     data[start + size // 3 : start + size] = bytes(size - size // 3)
     clip.write_bytes(data)
 
@@ -59,15 +60,15 @@ def test_reading_goes_on_past_damage(tmp_path, caplog, suffix):
 def test_random_damage_never_ends_in_anything_but_frames_or_our_error(tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
     if suffix in ("jpg", "png"):
-        cv2.imwrite(str(path), noise(1, (16, 16))[0])
+        cv2.imwrite(str(path), noise(1, (4, 4))[0])
     else:
         write_clip(path, 6, sound={"codec": "mp3"})
     original = np.frombuffer(path.read_bytes(), np.uint8)
     rng = np.random.default_rng(0)
     read = 0
-    for _ in range(40):
+    for count in [1, 2, 4, 8] * 10:
         data = original.copy()
-        data[rng.integers(0, len(data), 6)] = rng.integers(0, 256, 6)
+        data[rng.integers(0, len(data), count)] = rng.integers(0, 256, count)
         path.write_bytes(data)
         try:
             frames = list(tercel.frames(path))

@@ -99,7 +99,7 @@ def centre_of_brightness(plane):
     return [(weights * x).sum(), (weights * y).sum()]
 
 
-@pytest.mark.parametrize("turn", itertools.product([False, True], repeat=3))
+@pytest.mark.parametrize("turn", list(itertools.product([False, True], repeat=3)))
 @pytest.mark.parametrize("crop", [None, (20, 30, 180, 150), (21, 31, 178, 149)])
 @pytest.mark.parametrize("size", [(200, 160), (201, 163)])
 def test_decoder_planes_scale_to_the_same_place_as_the_full_picture(turn, crop, size):

@@ -119,9 +119,9 @@ def sound_of(path):
     beep = None
     with av.open(f"file:{path}") as file:
         for chunk in file.decode(audio=0):
-            samples = chunk.to_ndarray()[0]
+            samples = np.abs(chunk.to_ndarray()).max(axis=0)
             full = 1 if samples.dtype.kind == "f" else np.iinfo(samples.dtype).max
-            loud = np.flatnonzero(np.abs(samples) > 0.15 * full)
+            loud = np.flatnonzero(samples > 0.15 * full)
             if beep is None and loud.size:
                 beep = (
                     chunk.time + loud[0] / len(samples) * chunk.samples / chunk.sample_rate - origin

@@ -1,0 +1,47 @@
+"""Running the pipeline with a stand-in for the detector, and the command as a process."""
+
+import json
+import os
+import subprocess
+import sys
+
+import tercel
+from tercel.app.pipeline import Pipeline
+from tercel.preprocess.capture import Selection
+
+TERCEL = [sys.executable, "-m", "tercel"]
+
+
+def nothing(frame):
+    return tercel.Detections()
+
+
+def one_box(label="cat"):
+    return lambda frame: tercel.Detections([[8, 16, 24, 40]], [0.75], [3], [label])
+
+
+def pipeline(source, *outputs, detect=nothing, fps=None, max_frames=None, **keywords):
+    return Pipeline(source, lambda threads: detect, outputs, Selection(fps, max_frames), **keywords)
+
+
+def run_pipeline(source, *outputs, **keywords):
+    return list(pipeline(source, *outputs, **keywords).results())
+
+
+def read_records(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def run_tercel(*arguments, env=None, **keywords):
+    command = [*TERCEL, *map(str, arguments)]
+    environment = os.environ | (env or {})
+    return subprocess.run(
+        command, capture_output=True, encoding="utf-8", env=environment, timeout=120, **keywords
+    )
+
+
+def assert_one_sentence(run, status, *words):
+    assert run.returncode == status, run.stderr
+    (line,) = [line for line in run.stderr.splitlines() if not line.startswith("Downloading")]
+    assert line.startswith("Error: ")
+    assert all(word in line for word in words), line
