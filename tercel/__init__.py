@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tercel.app.pipeline import detect as detect
     from tercel.inference.builder import GraphBuilder as GraphBuilder
     from tercel.inference.errors import TercelError as TercelError
+    from tercel.inference.interpreter import Interpreter as Interpreter
     from tercel.inference.network import load as load
     from tercel.postprocess.detections import Detections as Detections
     from tercel.postprocess.overlay import draw as draw
@@ -23,6 +24,7 @@ _HOMES = {
     "Detector": "tercel.app.detector",
     "Frame": "tercel.preprocess.frame",
     "GraphBuilder": "tercel.inference.builder",
+    "Interpreter": "tercel.inference.interpreter",
     "TercelError": "tercel.inference.errors",
     "detect": "tercel.app.pipeline",
     "draw": "tercel.postprocess.overlay",

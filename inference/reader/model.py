@@ -34,7 +34,8 @@ class Model:
     graph: Graph = field(repr=False)  # the first subgraph, named by its signature if it has one
     signatures: dict[str, Graph] = field(repr=False)
     metadata: dict[str, bytes] = field(repr=False)
-    main: Subgraph = field(repr=False)  # the tensors and nodes of `graph`, as the file lists them
+    # The same graphs as the file lists them, by signature. The first is also under None.
+    subgraphs: dict[str | None, Subgraph] = field(repr=False)
 
 
 def read_model(source: str | os.PathLike[str] | bytes, *, check_support: bool = True) -> Model:
@@ -106,7 +107,8 @@ def _parse(name: str, content: bytes, check_support: bool) -> Model:
         data = tensors.buffer(entry.scalar(_INDEX, "I"))
         root.file.spend(len(data))
         metadata[entry.text(_NAME)] = bytes(data)
-    return Model(name, content, graph, signatures, metadata, main)
+    listed = {None: main} | {table.text(_KEY): subgraphs[i] for i, table in definitions}
+    return Model(name, content, graph, signatures, metadata, listed)
 
 
 def _names_in(signature: Table, side: int, subgraph: Subgraph) -> dict[str, Tensor]:
