@@ -22,10 +22,9 @@ class _Shield(threading.local):
     def __enter__(self) -> None:
         self.depth += 1
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, failure: object, *details: object) -> None:
         self.depth -= 1
-        if self.pending and not self.depth:
-            self.pending = False
+        if self.pending and not self.depth and failure is None:
             raise KeyboardInterrupt
 
 
@@ -41,8 +40,8 @@ def stopping_on_signals() -> Iterator[None]:
         nonlocal first
         if first is None:
             first = (number, time.monotonic())
+            uninterrupted.pending = True  # also in case a finaliser or callback swallows the raise
             if uninterrupted.depth:
-                uninterrupted.pending = True
                 return
         elif time.monotonic() < first[1] + _PATIENCE_SECONDS:
             return
@@ -54,5 +53,6 @@ def stopping_on_signals() -> Iterator[None]:
     except KeyboardInterrupt:
         raise SystemExit(128 + (first[0] if first else signal.SIGINT)) from None
     finally:
+        uninterrupted.pending = False
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -126,10 +126,13 @@ class Pipeline:
         frames = selection.apply(self.source)
         if times is not None:
             frames = times.timed_items("decode", frames)
-            self._detect = times.timed("detect", self._detect)
+            if hasattr(self._detect, "_time_stages"):
+                self._detect._time_stages(times.timed)
+            self._detect = times.timed("boxes", self._detect)
             self._convert = times.timed("draw", self._convert)
             self._draw = times.timed("draw", self._draw)
-            self._write = times.timed("write", self._write)
+            if paths:
+                self._write = times.timed("write", self._write)
         workers = 1 if one_frame else self.threads
         self._workers = Workers(frames, self._analyse, workers, self.source.may_stall)
         self._cleanup = ExitStack()

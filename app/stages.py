@@ -9,24 +9,31 @@ Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
 
+class _ThreadTotal(threading.local):
+    counted = 0.0
+
+
 class StageTimes:
-    """Seconds spent in each named stage, summed over all threads."""
+    """Seconds spent in each named stage, summed over all threads.
+
+    A stage that runs inside another is not counted for the outer one too.
+    """
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
         self._lock = threading.Lock()
-
-    def add(self, stage: str, seconds: float) -> None:
-        with self._lock:
-            self.seconds[stage] = self.seconds.get(stage, 0.0) + seconds
+        self._thread = _ThreadTotal()
 
     def timed(self, stage: str, function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
         def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
-            start = perf_counter()
+            start, before = perf_counter(), self._thread.counted
             try:
                 return function(*arguments, **keywords)
             finally:
-                self.add(stage, perf_counter() - start)
+                own = perf_counter() - start - (self._thread.counted - before)
+                self._thread.counted += own
+                with self._lock:
+                    self.seconds[stage] = self.seconds.get(stage, 0.0) + own
 
         return run
 

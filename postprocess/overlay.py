@@ -31,14 +31,16 @@ def draw(
     height, width = picture.shape[:2]
     lettering = load_font(font)
     side = math.sqrt(width * height)
-    stroke, text_size = max(1, round(side / 360)), max(10, round(side / 44))
+    stroke, text_size = max(1, round(side / 320)), max(10, round(side / 44))
     margin, tag_height = text_size // 4, round(text_size * 1.35)
 
     best_first = np.argsort(-detections.scores, kind="stable").tolist()
     boxes = np.clip(detections.boxes.round(), 0, [width - 1, height - 1] * 2).astype(int).tolist()
     colours = [class_colour(class_id) for class_id in detections.class_ids.tolist()]
     for i in reversed(best_first):
-        cv2.rectangle(picture, boxes[i][:2], boxes[i][2:], colours[i], stroke)
+        x1, y1, x2, y2 = boxes[i]
+        for grown in range(stroke):  # outwards, so that a small object stays visible
+            cv2.rectangle(picture, (x1 - grown, y1 - grown), (x2 + grown, y2 + grown), colours[i])
         if detections.keypoints is not None:
             for x, y in detections.keypoints[i].tolist():
                 if 0 <= x < width and 0 <= y < height:
@@ -79,10 +81,13 @@ def _caption(detections: Detections, i: int) -> str:
 def _place_tag(
     box: list[int], size: tuple[int, int], stroke: int, width: int, height: int, taken: list[Region]
 ) -> Region:
-    """Above the box, else inside its top, else below it: the first that is in view and free."""
+    """The first place in view and free: above the box, inside its top or below it."""
     across, down = size
-    left = max(0, min(box[0] - stroke // 2, width - across))
-    tops = [top for top in (box[1] - down, box[1], box[3]) if 0 <= top <= height - down]
+    left = max(0, min(box[0] - stroke + 1, width - across))
+    above, inside, below = box[1] - down, box[1], box[3]
+    would_hide = box[3] - box[1] < 4 * down
+    choices = (above, below, inside) if would_hide else (above, inside, below)
+    tops = [top for top in choices if 0 <= top <= height - down]
     places = [(left, top, left + across, top + down) for top in tops or [max(0, height - down)]]
     return next((p for p in places if not any(_overlap(p, other) for other in taken)), places[0])
 

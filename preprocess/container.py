@@ -14,9 +14,8 @@ from tercel.preprocess.pipe import Pipe
 from tercel.preprocess.source import SourceError
 
 MAX_PIXELS = 128_000_000
-PHOTO_SUFFIXES = frozenset(
-    {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-)
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif"}
+PHOTO_SUFFIXES |= {".bmp", ".pgm", ".ppm", ".tif", ".tiff"}
 # FFmpeg would play a text file as a scrolling terminal.
 _TEXT_FORMATS = {"adf", "bin", "idf", "tty", "xbin"}
 _STILL_BRANDS = {"avif", "heic", "heix", "mif1"}

@@ -2,6 +2,7 @@
 
 import os
 import select
+from collections.abc import Generator
 from typing import BinaryIO
 
 _POLL_SECONDS = 0.1
@@ -12,18 +13,29 @@ class Pipe:
         self._file = file
         self.interrupted = False
         self._signalled: KeyboardInterrupt | None = None
-
-    def read(self, size: int) -> bytes:
-        try:
-            while not self.interrupted:
-                if os.name != "posix" or select.select([self._file], [], [], _POLL_SECONDS)[0]:
-                    return self._file.read(size)
-        except KeyboardInterrupt as signalled:
-            # It cannot pass through FFmpeg, which therefore sees the end of the stream.
-            self.interrupted, self._signalled = True, signalled
-        return b""
+        # KeyboardInterrupt cannot pass through FFmpeg. A method could meet one before reaching
+        # its `try`, whereas a generator resumes inside it.
+        reads = self._serve()
+        next(reads)
+        self.read = reads.send
 
     def raise_if_signalled(self) -> None:
         signalled, self._signalled = self._signalled, None
         if signalled:
             raise signalled
+
+    def _serve(self) -> Generator[bytes, int, None]:
+        data = b""
+        try:
+            while True:
+                data = self._wait_for((yield data))
+        except KeyboardInterrupt as signalled:
+            self.interrupted, self._signalled = True, signalled
+        while True:
+            yield b""
+
+    def _wait_for(self, size: int) -> bytes:
+        while not self.interrupted:
+            if os.name != "posix" or select.select([self._file], [], [], _POLL_SECONDS)[0]:
+                return self._file.read(size)
+        return b""

@@ -5,6 +5,7 @@ A module may add `SUBCOMMANDS`, a mapping of names to further functions. These m
 anything heavy inside their functions, so that `--help` answers at once.
 """
 
+import io
 import logging
 import os
 import sys
@@ -24,6 +25,7 @@ COMMANDS: list[str] = [
     "detect",
     "inspect",
     "eval",
+    "run",
     "models",
 ]
 
@@ -34,6 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: 0 on success, 1 on failure, 2 on bad usage, 130 on Ctrl-C."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     start_logging()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the locale cannot spell is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
             _build(arguments)(arguments, prog_name="tercel")

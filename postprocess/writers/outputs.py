@@ -86,11 +86,9 @@ class Outputs:
         self._end: float | None = None
         self._writers: list[Writer] = []
         rate = min(source.rate, Fraction(selection.fps or source.rate).limit_denominator(100_000))
-        # What comes down a pipe is known only once it has come.
-        several = not (source.is_still or source.may_stall or selection.max_frames == 1)
         for path in paths:
             kind = writer_for(path)
-            if kind is PictureWriter and several and source.expected_frames != 1:
+            if kind is PictureWriter and (selection.expected_frames(source) or 1) > 1:
                 raise UsageError(holds_one_frame(path))
             if kind is VideoWriter:
                 self._writers.append(VideoWriter(path, source, rate or source.rate, threads))

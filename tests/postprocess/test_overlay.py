@@ -23,7 +23,7 @@ def test_the_box_is_drawn_where_it_is_on_a_copy():
     image = np.zeros((360, 640, 3), np.uint8)
     picture = tercel.draw(image, tercel.Detections([[100, 100, 300, 200]], [0.9], [2]))
     assert not image.any()
-    assert extent(picture[100:].any(axis=2)) == [100, 0, 300, 100]
+    assert extent(picture[100:].any(axis=2)) == [99, 0, 301, 101]
     assert tuple(picture[150, 100]) == class_colour(2)
     assert not picture[110:190, 110:290].any()
     assert picture[:100].any()
@@ -39,7 +39,7 @@ def test_lines_and_text_grow_with_the_frame():
         marked = picture.any(axis=2)
         return np.array([marked[150 * scale].sum(), 100 * scale - extent(marked)[1]])
 
-    assert (sizes(6) >= 5 * sizes(1)).all()
+    assert (sizes(6) >= 4 * sizes(1)).all()
 
 
 @pytest.mark.parametrize("box", [(0, 0, 9, 9), (630, 0, 640, 9), (-1e9, -1e9, 1e9, 1e9)])
