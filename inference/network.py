@@ -3,15 +3,23 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tercel.inference import arithmetic
+from tercel.inference.cores import available_cores
+from tercel.inference.errors import UsageError
 from tercel.inference.graph import Array, Graph, Shape, Tensor
-from tercel.inference.ops.registry import evaluate
-from tercel.inference.passes.specialize import specialize
+from tercel.inference.ops.support import check_supported
+from tercel.inference.passes.specialize import fold_constants
+from tercel.inference.plan.plan import Plan
+from tercel.inference.plan.tasks import BACKENDS, checked_backends
+from tercel.inference.reader import read_model
+from tercel.inference.run.plans import Plans
+from tercel.inference.session import Session
 
 
 @dataclass(frozen=True)
@@ -40,50 +48,79 @@ def _describe(tensors: Mapping[str, Tensor]) -> list[TensorInfo]:
     return [TensorInfo(n, t.shape, t.dtype, t.scale, t.zero_point, t) for n, t in tensors.items()]
 
 
-class Session:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+@dataclass(frozen=True)
+class Placement:
+    """Where an operator runs and why. `op` joins the names of fused operators with +."""
 
-    def run(self, inputs: Mapping[str, Array] | Array) -> dict[str, Array]:
-        return {name: array.copy() for name, array in self._run_in_place(inputs).items()}
-
-    def _run_in_place(self, inputs: Mapping[str, Array] | Array) -> dict[str, Array]:
-        """As `run`, but the outputs are views that the next run overwrites."""
-        if not isinstance(inputs, Mapping):
-            inputs = {next(iter(self._graph.inputs)): inputs}
-        values = {tensor: inputs[name] for name, tensor in self._graph.inputs.items()}
-        values |= {t: t.data for t in self._graph.tensors() if t.data is not None}
-        for node in self._graph.nodes:
-            results = evaluate(node, [values[tensor] for tensor in node.inputs])
-            values.update(zip(node.outputs, results, strict=True))
-        return {name: values[tensor] for name, tensor in self._graph.outputs.items()}
-
-    def _complete(self, cells: Mapping[str, Array]) -> None:
-        """Compute deferred [1, H, W, C] outputs where their [H, W] masks are true."""
+    index: int
+    op: str
+    backend: str
+    kernel: str
+    reason: str
 
 
 class Network:
+    """A model made ready to run. Any number of threads may share it, each with its own session."""
+
     def __init__(
         self,
         graph: Graph,
-        backend: str | Sequence[str] = ("native", "reference"),
+        backend: str | Sequence[str] = BACKENDS,
         threads: int | None = None,
         deferred: Collection[str] = (),
     ) -> None:
-        self._graph = graph
-        special = specialize(graph)
-        self.inputs = _describe(special.inputs)
-        self.outputs = _describe(special.outputs)
+        backends = checked_backends(backend)
+        if threads is not None and (not isinstance(threads, Integral) or threads < 1):
+            raise UsageError(f"threads is {threads!r}; give a whole number of 1 or more.")
+        check_supported(graph)
+        if any(-1 in (tensor.shape_signature or ()) for tensor in graph.inputs.values()):
+            graph = fold_constants(graph)  # once, so that the plans of all shapes share them
+        cores = available_cores()
+        self._plans = Plans(graph, backends, min(int(threads or cores), cores), deferred)
+        self.inputs = _describe(self._plan.graph.inputs)
+        self.outputs = _describe(self._plan.graph.outputs)
 
     def session(self, profile: bool = False) -> Session:
-        return Session(self._graph)
+        """A new session. The first one on a machine compiles the network's kernels."""
+        return Session(self._plans, profile)
+
+    @property
+    def _plan(self) -> Plan:
+        return self._plans.plan(self._plans.default_shapes)
+
+    @property
+    def isa(self) -> str:
+        """The instruction set that native kernels use."""
+        return self._plan.isa.name
+
+    @property
+    def arena_bytes(self) -> int:
+        """What each session holds for the tensors of a run, at the file's own shapes."""
+        return self._plan.arena_bytes
+
+    @property
+    def tensor_bytes(self) -> int:
+        """What those tensors would take if each had memory of its own."""
+        return self._plan.tensor_bytes
+
+    @property
+    def weight_bytes(self) -> int:
+        """The packed weights and other constants, which sessions share."""
+        return self._plan.weight_bytes
+
+    def _placements(self) -> list[Placement]:
+        jobs = self._plan.all_jobs
+        return [Placement(j.node.index, j.op, j.backend, j.kernel, j.reason) for j in jobs]
 
 
 def load(
     model: str | os.PathLike[str] | bytes | Graph,
-    backend: str | Sequence[str] = ("native", "reference"),
+    backend: str | Sequence[str] = BACKENDS,
     threads: int | None = None,
 ) -> Network:
-    from tercel.inference.reader import read_model
+    """Load a `.tflite` file, its bytes, or a graph from `GraphBuilder`.
 
+    Each operator goes to the first of `backend` that can run it. One run uses up to `threads`
+    cores; the default is all of them.
+    """
     return Network(model if isinstance(model, Graph) else read_model(model).graph, backend, threads)

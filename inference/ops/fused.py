@@ -28,3 +28,8 @@ def fused(node: Node, *arrays: Array) -> Array:
     for part in node.options["parts"]:
         (values[part.output],) = run_twin(part, [values[tensor] for tensor in part.inputs])
     return values[node.output]
+
+
+def parts_of(node: Node) -> list[Node]:
+    """The nodes that `node` stands for: just itself, unless it is fused."""
+    return node.options["parts"] if node.op == "FUSED" else [node]

@@ -7,11 +7,15 @@ Depthwise and transposed convolutions dequantise the weights instead, which is m
 
 from collections.abc import Callable
 from enum import Enum
+from math import prod
 
 import numpy as np
 
 from tercel.inference import arithmetic
 from tercel.inference.graph import Array, Node, Tensor
+from tercel.inference.ops.fused import parts_of
+
+PRODUCTS = ("BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 
 
 class Scheme(Enum):
@@ -74,6 +78,17 @@ def check_product(
 
 def activation_of(node: Node) -> str:
     return str(node.options.get("fused_activation_function", "NONE"))
+
+
+def multiply_adds(node: Node) -> int:
+    """The work of a convolution or matrix product by its definition; 0 for other nodes."""
+    node = parts_of(node)[0]
+    if node.op not in PRODUCTS or node.output.dynamic:
+        return 0
+    if node.op == "BATCH_MATMUL":
+        return node.output.size * node.inputs[0].shape[-2 if node.options.get("adj_x") else -1]
+    pixels = node.inputs[2] if node.op == "TRANSPOSE_CONV" else node.output
+    return prod(pixels.shape[:-1]) * node.inputs[1].size
 
 
 def weight_scales(weights: Tensor) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tercel.inference.graph import Graph, Node, Shape, Tensor, ValueNeededError
+from tercel.inference.graph import Array, Graph, Node, Shape, Tensor, ValueNeededError
 from tercel.inference.limits import check_memory, check_tensor_size
 from tercel.inference.ops.registry import infer_shapes, run_twin
 
@@ -14,9 +14,18 @@ _READS_ONLY_SHAPES = {"SHAPE", "RANK", "ZEROS_LIKE"}
 
 def specialize(graph: Graph, input_shapes: Mapping[str, Shape] | None = None) -> Graph:
     """A copy of `graph` with every shape inferred and every constant node evaluated."""
+    return _folded(graph, input_shapes or {}, shapes_are_final=True)
+
+
+def fold_constants(graph: Graph) -> Graph:
+    """A copy of `graph` without the nodes that are constant whatever the shapes of its inputs."""
+    return _folded(graph, {}, shapes_are_final=False)
+
+
+def _folded(graph: Graph, input_shapes: Mapping[str, Shape], shapes_are_final: bool) -> Graph:
     copies = {tensor: replace(tensor) for tensor in graph.tensors()}
     inputs = {name: copies[tensor] for name, tensor in graph.inputs.items()}
-    for name, shape in (input_shapes or {}).items():
+    for name, shape in input_shapes.items():
         inputs[name].shape = shape
     for tensor in inputs.values():
         check_tensor_size(tensor)
@@ -29,7 +38,9 @@ def specialize(graph: Graph, input_shapes: Mapping[str, Shape] | None = None) ->
             inputs=[copies[tensor] for tensor in original.inputs],
             outputs=[copies[tensor] for tensor in original.outputs],
         )
-        if _infer_static_shapes(node) and _is_constant(node):
+        constant = all(tensor.data is not None for tensor in node.inputs)
+        known = (constant or shapes_are_final) and _infer_static_shapes(node)
+        if known and (constant or node.op in _READS_ONLY_SHAPES):
             folded_bytes += sum(tensor.nbytes for tensor in node.outputs)
             check_memory(folded_bytes, "computing the model's constants")
             _fold(node)
@@ -52,12 +63,8 @@ def _infer_static_shapes(node: Node) -> bool:
     return False
 
 
-def _is_constant(node: Node) -> bool:
-    return node.op in _READS_ONLY_SHAPES or all(t.data is not None for t in node.inputs)
-
-
 def _fold(node: Node) -> None:
-    def data(tensor: Tensor) -> np.ndarray:
+    def data(tensor: Tensor) -> Array:
         blank = np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape)
         return blank if tensor.data is None else tensor.data
 

@@ -1,0 +1,130 @@
+"""x86 with AVX2 and FMA: 8-bit operands are widened to 16 bits for `vpmaddwd`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tercel.inference.graph import Array
+from tercel.inference.kernels.simd.portable import Operands, Portable, Tile
+
+if TYPE_CHECKING:
+    from tercel.inference.kernels.code import Code, Value
+
+_FLUSH_TO_ZERO_AND_DENORMALS_ARE_ZERO = 0x8040  # in MXCSR
+
+
+class Avx2(Portable):
+    name = "avx2"
+    rank = 10
+    triple = "x86_64-unknown-linux-gnu"
+    cpu = "x86-64"
+    features: tuple[str, ...] = ("avx2", "fma", "bmi", "bmi2")
+    lanes = 8
+
+    # The packing instructions, which wider sets rename.
+    _pack_words = "x86.avx2.packssdw"
+    _pack_bytes = "x86.avx2.packuswb"
+
+    def tiles(self, operands: Operands) -> Sequence[Tile]:
+        # 16 registers hold the sums, a row of weights, the input and, for integers, a product.
+        wide = [] if operands.group == 2 else [Tile(4, 3)]
+        return Tile(6, 2), *wide, Tile(8, 1), Tile(1, 4)
+
+    def depthwise_tiles(self, operands: Operands) -> Sequence[Tile]:
+        return Tile(4, 2), Tile(8, 1)
+
+    def dot(self, sums: Value, data: Value, weights: Value) -> Value:
+        if data.dtype != np.int16:
+            return super().dot(sums, data, weights)
+        return sums + sums.code.call("x86.avx2.pmadd.wd", [data, weights], np.int32, self.lanes)
+
+    def interleave(self, rows: Sequence[Value]) -> list[Value]:
+        # Unpacking works within 128-bit parts. So first deal each row out to the parts, in the
+        # pieces that will end up as one part each.
+        count, parts = len(rows), self.lanes // 4
+        if count == 1:
+            return list(rows)
+        deal = [piece * parts + part for part in range(parts) for piece in range(count)]
+        dealt = {row: row.view(f"u{16 // count}").shuffle(deal).view(row.dtype) for row in rows}
+        pairs = [_unpack(dealt[rows[at]], dealt[rows[at + 1]]) for at in range(0, count, 2)]
+        if count == 2:
+            return pairs[0]
+        halves = [
+            _unpack(a.view(np.uint16), b.view(np.uint16)) for a, b in zip(*pairs, strict=True)
+        ]
+        return [vector.view(rows[0].dtype) for half in halves for vector in half]
+
+    def _to_integers(self, real: Value) -> Value:
+        return real.code.call("x86.avx.cvt.ps2dq.256", [real], np.int32, self.lanes)
+
+    def narrow(self, reals: Sequence[Value], zero_point: Value, low: Value, high: Value) -> Value:
+        # Only the top needs clamping as a float: what overflows converts to the lowest integer.
+        code, lanes = zero_point.code, self.lanes
+        top = (high - zero_point).to(np.float32)
+        integers = [self._to_integers(real.at_most(top)) for real in reals]
+        shift = zero_point.to(np.int16).splat(2 * lanes)
+        words = [
+            code.generic("sadd.sat", code.call(self._pack_words, pair, np.int16, 2 * lanes), shift)
+            for pair in (integers[:2], integers[2:])
+        ]
+        packed = code.call(self._pack_bytes, words, np.uint8, 4 * lanes).at_least(low.to(np.uint8))
+        # Packing leaves 4 bytes of each vector in each 128-bit part.
+        order = [4 * part + vector for vector in range(4) for part in range(lanes // 4)]
+        return packed.view(np.uint32).shuffle(order).view(np.uint8)
+
+    def arrange_table(self, table: Array) -> Array:
+        """Two halves of 8 rows of 16 bytes, each row XORed with the one before it."""
+        rows = table.reshape(2, 8, 16).copy()
+        rows[:, 1:] ^= table.reshape(2, 8, 16)[:, :-1]
+        return rows.reshape(-1)
+
+    def look_up(self, table: Value, indices: Value) -> Value:
+        # vpshufb gives 0 for a negative index, so an index in row r collects rows 0 to r, whose
+        # XOR is row r of the plain table.
+        code = table.code
+        halves = [code.constant(0, np.uint8)] * 2
+        for row in range(8):
+            shifted = (indices & 127) - 16 * row
+            for half in range(2):
+                entries = code.load(table + 128 * half + 16 * row, np.uint8, 16)
+                found = code.call(
+                    "x86.avx2.pshuf.b", [code.join([entries] * 2), shifted], np.uint8, 32
+                )
+                halves[half] ^= found
+        return (indices.view(np.int8) < 0).where(halves[1], halves[0])
+
+    def pause(self, code: Code) -> None:
+        code.call("x86.sse2.pause", [], None)
+
+    @contextmanager
+    def flushing_denormals(self, code: Code) -> Iterator[None]:
+        saved, changed = code.stack(4), code.stack(4)
+        code.call("x86.sse.stmxcsr", [code.pointer(saved)], None)
+        code.store(changed, code.load(saved, np.int32) | _FLUSH_TO_ZERO_AND_DENORMALS_ARE_ZERO)
+        code.call("x86.sse.ldmxcsr", [code.pointer(changed)], None)
+        yield
+        code.call("x86.sse.ldmxcsr", [code.pointer(saved)], None)
+
+
+def _unpack(first: Value, second: Value) -> list[Value]:
+    """`vpunpckl` and `vpunpckh`: interleave the low, then the high half of each 128-bit part."""
+    per_part = 16 // first.dtype.itemsize
+    return [
+        first.shuffle(
+            [
+                source + part + half + lane
+                for part in range(0, first.lanes, per_part)
+                for lane in range(per_part // 2)
+                for source in (0, first.lanes)
+            ],
+            second,
+        )
+        for half in (0, per_part // 2)
+    ]
+
+
+VARIANTS = [Avx2()]

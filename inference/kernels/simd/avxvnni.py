@@ -1,0 +1,35 @@
+"""x86 with AVX-VNNI: `vpdpbusd` on 256 bits, four unsigned by four signed bytes to a lane."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tercel.inference.kernels.simd.avx2 import Avx2
+from tercel.inference.kernels.simd.portable import BYTE_QUADS, Operands, Tile
+
+if TYPE_CHECKING:
+    from tercel.inference.kernels.code import Value
+
+
+class AvxVnni(Avx2):
+    name = "avxvnni"
+    rank = 20
+    features: tuple[str, ...] = (*Avx2.features, "avxvnni")
+    tuning = ("fast-dpwssd",)  # or LLVM splits vpdpwssd in two
+    for_bytes = BYTE_QUADS
+
+    def tiles(self, operands: Operands) -> Sequence[Tile]:
+        return Tile(6, 2), Tile(4, 3), Tile(8, 1), Tile(1, 4)
+
+    def dot(self, sums: Value, data: Value, weights: Value) -> Value:
+        if sums.dtype.kind == "f":
+            return super().dot(sums, data, weights)
+        instruction = "vpdpbusd" if data.dtype == np.uint8 else "vpdpwssd"
+        name = f"x86.avx512.{instruction}.{32 * self.lanes}"
+        return sums.code.call(name, [sums, data, weights], np.int32, self.lanes)
+
+
+VARIANTS = [AvxVnni()]

@@ -1,0 +1,138 @@
+"""The vector operations that tiles are written in, in a form that LLVM lowers for any CPU.
+
+An instruction set is a subclass that names its CPU features and tiles, and overrides what it can
+do better. It must give the same bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from tercel.inference.graph import Array
+
+if TYPE_CHECKING:
+    from tercel.inference.kernels.code import Code, Value
+
+# Adding 1.5 * 2^23 to a float32 under 2^22 rounds it half to even, into the low bits.
+ROUNDER = 12582912.0
+_ROUNDER_BITS = 0x4B400000
+
+
+class Operands(NamedTuple):
+    """What `dot` multiplies: each 32-bit lane of sums takes `group` neighbouring products."""
+
+    group: int
+    data: str
+    weights: str
+
+
+class Tile(NamedTuple):
+    """Sums kept in registers: `rows` pixels by `vectors` of channels."""
+
+    rows: int
+    vectors: int
+    depth: int = 1  # neighbouring groups that one load of input serves
+
+
+FLOATS = Operands(1, "float32", "float32")
+WORD_PAIRS = Operands(2, "int16", "int16")
+BYTE_QUADS = Operands(4, "uint8", "int8")
+
+
+class Portable:
+    name = "portable"
+    rank = 0  # the highest that the CPU has is used
+    triple = ""  # LLVM's target, where it is not any machine's own
+    cpu = ""
+    features: tuple[str, ...] = ()
+    tuning: tuple[str, ...] = ()  # LLVM features that change no instruction's legality
+
+    lanes = 4  # of 32 bits
+    for_bytes = WORD_PAIRS  # how 8-bit tensors are multiplied
+    for_words = WORD_PAIRS  # and 16-bit ones
+
+    def is_supported(self, host_triple: str, host_features: set[str]) -> bool:
+        same_family = self.triple.partition("-")[0] in ("", host_triple.partition("-")[0])
+        return same_family and host_features.issuperset(self.features)
+
+    def tiles(self, operands: Operands) -> Sequence[Tile]:
+        return Tile(4, 2), Tile(1, 4)
+
+    def depthwise_tiles(self, operands: Operands) -> Sequence[Tile]:
+        return (Tile(4, 2),)
+
+    def broadcast(self, address: Value, operands: Operands, depth: int) -> list[Value]:
+        """Each of the `depth` groups of input at `address`, repeated for every lane of sums."""
+        group_bytes = operands.group * np.dtype(operands.data).itemsize
+        groups = address.code.load(address, f"i{group_bytes}", depth)
+        if depth == 1:
+            return [groups.splat(self.lanes).view(operands.data)]
+        return [groups.shuffle([step] * self.lanes).view(operands.data) for step in range(depth)]
+
+    def dot(self, sums: Value, data: Value, weights: Value) -> Value:
+        """Add each group of products to its lane. Integer sums wrap."""
+        if sums.dtype.kind == "f":
+            return data.times_plus(weights, sums)
+        products = data.to(np.int32) * weights.to(np.int32)
+        while products.lanes > sums.lanes:
+            products = products[::2] + products[1::2]
+        return sums + products
+
+    def interleave(self, rows: Sequence[Value]) -> list[Value]:
+        """Lane 0 of each of 1, 2 or 4 rows, then lane 1 of each, and so on."""
+        lanes = rows[0].lanes
+        joined = rows[0].code.join(rows)
+        order = [row * lanes + lane for lane in range(lanes) for row in range(len(rows))]
+        return [joined.shuffle(order[at : at + lanes]) for at in range(0, len(order), lanes)]
+
+    def round(self, real: Value, low: Value, high: Value) -> Value:
+        """Clamp float32 between whole numbers and round half to even. NaN becomes `low`."""
+        clamped = (real > low).where(real, low).at_most(high)
+        return (clamped + ROUNDER).view(np.int32) - _ROUNDER_BITS
+
+    def narrow(self, reals: Sequence[Value], zero_point: Value, low: Value, high: Value) -> Value:
+        """Four float32 vectors as one of uint8: rounded, moved by `zero_point`, then clamped."""
+        bottom, top = ((bound - zero_point).to(np.float32) for bound in (low, high))
+        rounded = zero_point.code.join([self.round(real, bottom, top) for real in reals])
+        return (rounded + zero_point.to(np.int32)).to(np.uint8)
+
+    def arrange_table(self, table: Array) -> Array:
+        """256 bytes in the layout that `look_up` reads."""
+        return table
+
+    def look_up(self, table: Value, indices: Value) -> Value:
+        code = table.code
+        positions = [indices.shuffle([lane]).to(np.int64) for lane in range(indices.lanes)]
+        return code.join([code.load(table + position, np.uint8) for position in positions])
+
+    def store_first(self, address: Value, vector: Value, count: Value) -> None:
+        """Store the first `count` lanes: all if it is larger, none if it is negative."""
+        code = address.code
+        with code.either(count >= vector.lanes) as (whole, part):
+            with whole:
+                code.store(address, vector)
+            with part:
+                spilled = code.stack(vector.nbytes)
+                code.store(spilled, vector)
+                nbytes = count.at_least(0) * vector.dtype.itemsize
+                size = vector.nbytes // 2
+                while size >= vector.dtype.itemsize:  # one move for each set bit of nbytes
+                    with code.when((nbytes & size).differs(0)):
+                        offset = nbytes & -2 * size
+                        code.store(address + offset, code.load(spilled + offset, np.uint8, size))
+                    size //= 2
+
+    def pause(self, code: Code) -> None:
+        """Tell the core that it is spinning."""
+
+    @contextmanager
+    def flushing_denormals(self, code: Code) -> Iterator[None]:
+        """Treat denormal floats as zero, where they are slow."""
+        yield
+
+
+VARIANTS = [Portable()]

@@ -1,0 +1,129 @@
+"""Packs weights once, in the order in which the register tile reads them. See `specs.HEADER_ROWS`."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from tercel.inference.graph import Array
+from tercel.inference.kernels.specs import BIAS_ROW, HEADER_ROWS, SCALE_ROW, START_ROW, Product
+from tercel.inference.plan.buffers import address_of, aligned_zeros
+
+
+@dataclass(frozen=True)
+class Filters:
+    """A layer's weights as stored, and what each output channel needs besides."""
+
+    ohwi: Array
+    zero_point: int
+    scales: Array  # what the sums are multiplied by
+    bias: Array
+
+    def channels(self, chosen: slice) -> "Filters":
+        return replace(
+            self, ohwi=self.ohwi[chosen], scales=self.scales[chosen], bias=self.bias[chosen]
+        )
+
+
+class Layout(NamedTuple):
+    spec: Product
+    columns: int  # output channels in a block
+    segments: int  # runs of neighbouring inputs in a window
+    blank: int  # the input's zero point, as staged
+
+
+@dataclass(eq=False)
+class Packed:
+    blocks: Array  # uint8 [blocks, bytes]
+    row_factor: int  # the true weights, less the packed ones
+    terms: int  # depthwise weights too wide for their type are a sum of this many
+    source: Array  # kept alive, since its address is part of the key
+
+
+_PACKED: WeakValueDictionary[Hashable, Packed] = WeakValueDictionary()
+
+
+def packed(filters: Filters, layout: Layout) -> Packed:
+    """Shared by every plan, of any network, that has the same weights in the same layout."""
+    weights = filters.ohwi
+    identity = address_of(weights), weights.shape, weights.strides, weights.dtype
+    key = identity, filters.zero_point, filters.scales.tobytes(), filters.bias.tobytes(), layout
+    return _PACKED.get(key) or _PACKED.setdefault(key, _pack(filters, layout))
+
+
+def storage_shift(filters: Filters, layout: Layout) -> int:
+    """What to take from stored weights so that any of them fits the operand's type."""
+    if layout.spec.operands.weights != "int8":
+        return filters.zero_point
+    return 128 if filters.ohwi.dtype == np.uint8 else 0
+
+
+def headers(filters: Filters, layout: Layout, column_sums: Array) -> Array:
+    """uint8 [blocks, bytes]. `column_sums` are those of the true weights."""
+    count, columns, scheme = len(filters.scales), layout.columns, layout.spec.scheme
+    blocks = -(-count // columns)
+    rows = np.zeros((blocks, HEADER_ROWS * columns), np.int32)
+
+    def put(row: int, values: Array, dtype: str) -> None:
+        spread = np.zeros(blocks * columns, dtype)
+        spread[:count] = values.astype(dtype)  # integers wrap, as the sums do
+        words = spread.reshape(blocks, columns).view(np.int32)
+        rows[:, row * columns :][:, : words.shape[1]] = words
+
+    put(SCALE_ROW, filters.scales, "float32")
+    if scheme == "f32":
+        put(START_ROW, filters.bias, "float32")
+    elif scheme == "i8":
+        put(START_ROW, filters.bias - layout.blank * column_sums, "int32")
+    else:
+        put(START_ROW, -column_sums, "int32")
+        put(BIAS_ROW, filters.bias, "float32" if scheme == "dynamic" else "float64")
+    return rows.view(np.uint8)
+
+
+def _pack(filters: Filters, layout: Layout) -> Packed:
+    spec, weights = layout.spec, filters.ohwi
+    row_factor, terms = 0, [weights]
+    column_sums = np.zeros(len(weights), np.int64)
+    if weights.dtype.kind != "f":
+        centred = weights.astype(np.int16) - filters.zero_point if filters.zero_point else weights
+        column_sums = centred.sum((1, 2, 3), np.int64)
+        terms, limits = [centred], np.iinfo(spec.operands.weights)
+        while not limits.min <= terms[-1].min() <= terms[-1].max() <= limits.max:
+            if spec.depthwise:
+                fitted = terms[-1].clip(limits.min, limits.max)
+                terms[-1:] = fitted, terms[-1] - fitted
+            else:
+                row_factor = storage_shift(filters, layout) - filters.zero_point
+                terms = [centred - row_factor]
+
+    group = spec.operands.group
+    if spec.depthwise:
+        runs = _by_planes(np.stack(terms, 1)[..., 0], spec.interleave)
+        padded_length = group
+    else:
+        runs = terms[0].reshape(len(weights), layout.segments, -1)
+        padded_length = -(-runs.shape[2] // (group * spec.tile.depth)) * group * spec.tile.depth
+    header = headers(filters, layout, column_sums)
+    matrix = np.zeros(
+        (len(header) * layout.columns, runs.shape[1], padded_length), spec.operands.weights
+    )
+    matrix[: len(runs), :, : runs.shape[2]] = runs
+
+    # A group moves as one integer.
+    groups = matrix.reshape(len(header), layout.columns, -1).view(f"u{group * matrix.itemsize}")
+    blocks = aligned_zeros((len(header), header.shape[1] + groups[0].nbytes), np.uint8)
+    blocks[:, : header.shape[1]] = header
+    body = blocks[:, header.shape[1] :].view(groups.dtype)
+    body.reshape(len(header), -1, layout.columns, copy=False)[...] = groups.swapaxes(1, 2)
+    return Packed(blocks, row_factor, len(terms), weights)
+
+
+def _by_planes(weights: Array, interleave: int) -> Array:
+    """From [channel, term, row, column] to [channel, (term, plane, column), row in the plane]."""
+    channels, terms, rows, columns = weights.shape
+    padded = np.pad(weights, [(0, 0), (0, 0), (0, -rows % interleave), (0, 0)])
+    planes = padded.reshape(channels, terms, -1, interleave, columns)
+    return planes.swapaxes(3, 4).reshape(channels, -1, interleave)

@@ -1,0 +1,65 @@
+"""What a product does to its sums before it stores them, fused nodes included."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tercel.inference.arithmetic import ACTIVATION_BOUNDS, stored_bounds
+from tercel.inference.graph import Array, Node
+from tercel.inference.native.elementwise import CLAMPS, FloatFunction
+from tercel.inference.native.lowering import Lowering
+from tercel.inference.ops.product import activation_of
+from tercel.inference.plan.buffers import aligned_copy
+
+
+@dataclass(frozen=True)
+class Tail:
+    output: Array  # a row per pixel
+    fields: dict[str, Any]
+    activation: str = ""
+    residual: Array | None = None
+
+    @classmethod
+    def of(cls, parts: list[Node], lowering: Lowering) -> "Tail":
+        """`parts` is a product, then a table, or else: an activation, an ADD and a clamp."""
+        head, output = parts[0], lowering.rows(parts[-1].output)
+        if output.dtype.kind != "f":
+            return cls(output, _integer_fields(parts, lowering))
+        activation, alpha, residual = "", 0.0, None
+        bounds = [ACTIVATION_BOUNDS[activation_of(head)], (-math.inf, math.inf)]
+        for before, part in zip(parts, parts[1:], strict=False):
+            if part.op == "ADD":
+                other = part.inputs[part.inputs[0] is before.output]
+                residual, bounds[1] = lowering.rows(other), ACTIVATION_BOUNDS[activation_of(part)]
+            elif part.op in CLAMPS:
+                stage = residual is not None
+                low, high = np.clip(bounds[stage], *CLAMPS[part.op]).tolist()
+                bounds[stage] = low, high
+            else:
+                activation, alpha, *_ = FloatFunction.of(part)
+        names = "minimum", "maximum", "residual_minimum", "residual_maximum", "alpha"
+        fields = dict(zip(names, (*bounds[0], *bounds[1], alpha), strict=True))
+        return cls(output, fields, activation, residual)
+
+    def channels(self, chosen: slice) -> "Tail":
+        residual = None if self.residual is None else self.residual[:, chosen]
+        return replace(self, output=self.output[:, chosen], residual=residual)
+
+    def params(self) -> dict[str, Any]:
+        fields = self.fields | {"output": self.output, "output_step": self.output.strides[0]}
+        if self.residual is not None:
+            fields |= {"residual": self.residual, "residual_step": self.residual.strides[0]}
+        return fields
+
+
+def _integer_fields(parts: list[Node], lowering: Lowering) -> dict[str, Any]:
+    rounded = parts[0].output
+    low, high = stored_bounds(rounded, activation_of(parts[0]))
+    flip = 128 if rounded.dtype == np.int8 else 0
+    fields = {"zero_point": rounded.zero_point + flip, "low": low + flip, "high": high + flip}
+    if len(parts) == 1:
+        return fields | {"output_flip": flip}
+    table = parts[1].options["table"].view(np.uint8)[np.arange(256) ^ flip]
+    return fields | {"table": aligned_copy(lowering.isa.arrange_table(table))}

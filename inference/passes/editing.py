@@ -1,0 +1,44 @@
+"""What passes share to build and replace nodes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tercel.inference.graph import Graph, Node, Tensor
+
+
+def rewritten(graph: Graph, rewrite: Callable[[Node], list[Node] | None]) -> Graph:
+    """Replace each node whose shapes are known by what `rewrite` gives, unless that is None."""
+    nodes = []
+    for node in graph.nodes:
+        replacement = None if node.output.dynamic else rewrite(node)
+        nodes += [node] if replacement is None else replacement
+    return replace(graph, nodes=nodes)
+
+
+def sole_readers(graph: Graph) -> dict[Tensor, Node]:
+    """For each tensor that one node reads and nothing else needs, that node."""
+    outputs = set(graph.outputs.values())
+    return {
+        tensor: readers[0]
+        for tensor, readers in graph.readers().items()
+        if len(readers) == 1 and tensor not in outputs and not readers[0].output.dynamic
+    }
+
+
+def integers(values: Sequence[int] | Sequence[Sequence[int]]) -> Tensor:
+    return Tensor.constant(np.array(values, np.int64))
+
+
+def like(tensor: Tensor, shape: Sequence[int]) -> Tensor:
+    """A new variable tensor with the type and scale of `tensor`."""
+    return Tensor(tensor.name, tuple(shape), tensor.dtype, tensor.quantization)
+
+
+def reshape_node(source: Tensor, output: Tensor, index: int) -> Node:
+    return Node("RESHAPE", [source, integers(output.shape)], [output], {}, index)
+
+
+def slice_node(source: Tensor, starts: Sequence[int], output: Tensor, index: int) -> Node:
+    return Node("SLICE", [source, integers(starts), integers(output.shape)], [output], {}, index)

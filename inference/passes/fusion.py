@@ -1,0 +1,95 @@
+"""Folds neighbours into convolutions and matrix products, so that their tensors are never stored."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tercel.inference.graph import Graph, Node, Tensor
+from tercel.inference.native.elementwise import ACTIVATIONS, CLAMPS
+from tercel.inference.ops.convolution import window_of
+from tercel.inference.ops.joining import needs_rescaling, pad_value, paddings
+from tercel.inference.ops.product import PRODUCTS, activation_of
+from tercel.inference.passes.editing import rewritten, sole_readers
+
+
+def fuse_padding(graph: Graph) -> Graph:
+    """Convolutions pad with zeros by themselves."""
+    producers = graph.producers()
+
+    def fuse(node: Node) -> list[Node] | None:
+        pad = producers.get(node.inputs[0]) if node.op in ("CONV_2D", "DEPTHWISE_CONV_2D") else None
+        if pad is None or pad.op not in ("PAD", "PADV2"):
+            return None
+        image, *parameters = pad.inputs
+        if any(tensor.data is None for tensor in parameters) or not image.size:
+            return None
+        batch, *margins, channels = paddings(pad)
+        zeros = pad_value(pad) == image.zero_point and not needs_rescaling(image, pad.output)
+        if any(batch + channels) or not zeros:
+            return None
+        window = window_of(node)
+        padding = tuple(
+            (before + slide.before, after + slide.after)
+            for (before, after), slide in zip(margins, (window.rows, window.columns), strict=True)
+        )
+        options = node.options | {"padding": padding}
+        return [replace(node, inputs=[image, *node.inputs[1:]], options=options)]
+
+    return rewritten(graph, fuse)
+
+
+def fuse_silu(graph: Graph) -> Graph:
+    """x * LOGISTIC(x), in float."""
+    producers = graph.producers()
+
+    def fuse(node: Node) -> list[Node] | None:
+        if node.op == "MUL" and node.output.dtype == np.float32 and activation_of(node) == "NONE":
+            for value, gate in (node.inputs, node.inputs[::-1]):
+                logistic = producers.get(gate)
+                if logistic and logistic.op == "LOGISTIC" and logistic.inputs[0] is value:
+                    return [Node("SILU", [value], node.outputs, {}, node.index)]
+        return None
+
+    return rewritten(graph, fuse)
+
+
+def fuse_tails(graph: Graph) -> Graph:
+    """After 8-bit sums, a table. After float ones: a clamp, an activation, an ADD and a clamp."""
+    readers = sole_readers(graph)
+    chains: dict[Node, list[Node]] = {}  # by their last node, where the fused one will stand
+    taken: set[Node] = set()
+    # Backwards, so that an ADD goes to the later of two products.
+    for head in reversed(graph.nodes):
+        if head.op not in PRODUCTS or head.output.dynamic:
+            continue
+        parts = [head]
+        if head.output.dtype == np.float32:
+            stages = [set(CLAMPS), ACTIVATIONS, {"ADD"}, set(CLAMPS)]
+        else:
+            stages = [{"TABLE"}] if head.output.dtype.itemsize == 1 else []
+        for ops in stages:
+            reader = readers.get(parts[-1].output)
+            if reader and reader not in taken and reader.op in ops and _can_follow(parts, reader):
+                parts.append(reader)
+        if len(parts) > 1:
+            chains[parts[-1]] = parts
+            taken.update(parts)
+
+    def fuse(node: Node) -> list[Node] | None:
+        if node not in chains:
+            return [] if node in taken else None
+        parts = chains[node]
+        inner = {part.output for part in parts}
+        inputs: list[Tensor] = [t for part in parts for t in part.inputs if t not in inner]
+        return [Node("FUSED", inputs, node.outputs, {"parts": parts}, parts[0].index)]
+
+    return rewritten(graph, fuse)
+
+
+def _can_follow(parts: list[Node], reader: Node) -> bool:
+    last = parts[-1]
+    if reader.op == "ADD":
+        first, second = reader.inputs
+        in_order = parts[0].op != "TRANSPOSE_CONV"  # which computes its pixels out of order
+        return in_order and first is not second and first.shape == second.shape
+    return not (reader.op in CLAMPS and last.op in ACTIVATIONS)  # that clamp would come too early

@@ -1,0 +1,33 @@
+"""The passes that prepare a specialised graph for the native backend, in order.
+
+None changes an integer result by a bit. Each may alter the nodes of the graph that it is given.
+"""
+
+import logging
+
+from tercel.inference.graph import Graph
+from tercel.inference.passes.canonical import canonicalize
+from tercel.inference.passes.fusion import fuse_padding, fuse_silu, fuse_tails
+from tercel.inference.passes.slices import merge_channel_convolutions, rejoin_slices
+from tercel.inference.passes.tables import make_tables
+from tercel.inference.passes.transposes import cancel_transposes
+
+_log = logging.getLogger(__name__)
+
+PASSES = (
+    canonicalize,
+    cancel_transposes,
+    merge_channel_convolutions,
+    rejoin_slices,
+    fuse_padding,
+    make_tables,
+    fuse_silu,
+    fuse_tails,
+)
+
+
+def optimize(graph: Graph) -> Graph:
+    for rewrite in PASSES:
+        graph = rewrite(graph).pruned()
+        _log.debug("%s leaves %d nodes", rewrite.__name__, len(graph.nodes))
+    return graph

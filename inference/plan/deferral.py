@@ -1,0 +1,76 @@
+"""Outputs that a run leaves out, for a second call to compute at chosen cells only.
+
+The wanted cells of a convolution's output, grown by its window, are the wanted cells of its input.
+Growing a mask is a max pool, so the second call is an ordinary table of steps.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from tercel.inference.graph import Array, Graph, Node, Tensor
+from tercel.inference.kernels.simd import Isa
+from tercel.inference.native.lowering import Lowering, Step
+from tercel.inference.native.spatial import emit_pool
+from tercel.inference.ops.convolution import window_of
+from tercel.inference.ops.fused import parts_of
+from tercel.inference.ops.product import Scheme, scheme_of
+from tercel.inference.ops.window import Window
+from tercel.inference.plan.buffers import new_view
+
+
+def split_nodes(graph: Graph, deferred: Collection[str]) -> tuple[list[Node], list[Node]]:
+    """The nodes of a run, and those that only deferred outputs need."""
+    prompt = {name: tensor for name, tensor in graph.outputs.items() if name not in deferred}
+    first = replace(graph, outputs=prompt).pruned().nodes
+    done = set(first)
+    return first, [node for node in graph.nodes if node not in done]
+
+
+def _can_run_in_cells(node: Node) -> bool:
+    head = parts_of(node)[0]
+    if head.op not in ("CONV_2D", "DEPTHWISE_CONV_2D") or head.output.dynamic:
+        return False
+    window = window_of(head)
+    # A dynamic-range layer takes its scale from the whole of its input.
+    return (
+        sum(tensor.data is None for tensor in node.inputs) == 1
+        and head.inputs[0].data is None
+        and head.output.shape[0] == window.rows.stride == window.columns.stride == 1
+        and window.rows.dilation == window.columns.dilation == 1
+        and head.output.shape[1:3] == head.inputs[0].shape[1:3]
+        and scheme_of(head, *head.inputs[:2]) is not Scheme.DYNAMIC
+    )
+
+
+def plan_masks(
+    graph: Graph, deferred: Collection[str], isa: Isa
+) -> tuple[dict[Tensor, Array], list[Step]]:
+    """A [1, H, W, 1] mask for each tensor that is computed in cells, and steps that grow them."""
+    later = set(split_nodes(graph, deferred)[1])
+    producers, readers, outputs = graph.producers(), graph.readers(), list(graph.outputs.values())
+    masks: dict[Tensor, Array] = {}
+    lowering = Lowering(isa, {})
+    for name in deferred:
+        tensor, reader = graph.outputs[name], None
+        while (node := producers.get(tensor)) in later and node and _can_run_in_cells(node):
+            if len(readers[tensor]) + outputs.count(tensor) > 1:
+                break
+            if reader is None:
+                masks[tensor] = new_view((*tensor.shape[:3], 1), np.uint8)
+            else:
+                masks[tensor] = _grown(
+                    lowering, masks[reader.output], window_of(parts_of(reader)[0])
+                )
+            tensor, reader = node.inputs[0], node
+    return masks, lowering.steps
+
+
+def _grown(lowering: Lowering, mask: Array, window: Window) -> Array:
+    if window.is_pointwise:
+        return mask
+    mirrored = (replace(s, before=s.size - 1 - s.before) for s in (window.rows, window.columns))
+    grown = new_view(mask.shape, np.uint8)
+    emit_pool(lowering, "max", Window(*mirrored), mask, grown.reshape(-1, 1), high=1)
+    return grown

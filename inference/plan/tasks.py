@@ -1,0 +1,69 @@
+"""Decides where each node runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tercel.inference.errors import ModelError, UsageError
+from tercel.inference.graph import Array, Node, Tensor
+from tercel.inference.kernels.simd import Isa
+from tercel.inference.native.lowering import Lowering, NoKernelError, Step, lower_node
+from tercel.inference.ops.fused import parts_of
+
+BACKENDS = ("native", "reference")
+
+
+@dataclass
+class Task:
+    """A node and how it runs. A native task with no steps is done by views alone."""
+
+    node: Node
+    backend: str
+    reason: str
+    steps: list[Step] = field(default_factory=list)
+    packed: list[object] = field(default_factory=list)
+
+    @property
+    def op(self) -> str:
+        return "+".join(part.op for part in parts_of(self.node))
+
+
+def checked_backends(backend: str | Sequence[str]) -> tuple[str, ...]:
+    names = backend.split(",") if isinstance(backend, str) else backend
+    order = tuple(dict.fromkeys(str(name).strip() for name in names))
+    unknown = [name for name in order if name not in BACKENDS]
+    if unknown or not order:
+        problem = f"There is no backend {unknown[0]!r}" if unknown else "No backend is given"
+        raise UsageError(f"{problem}; choose from {', '.join(BACKENDS)}, in order of preference.")
+    return order
+
+
+def assign_tasks(
+    nodes: list[Node],
+    views: Mapping[Tensor, Array],
+    masks: Mapping[Tensor, Array],
+    backends: tuple[str, ...],
+    isa: Isa,
+) -> list[Task]:
+    tasks = []
+    for node in nodes:
+        if backends[0] == "reference":
+            tasks.append(Task(node, "reference", "it is the first choice"))
+            continue
+        lowering = Lowering(isa, views, masks.get(node.output))
+        try:
+            lower_node(node, lowering)
+        except NoKernelError as refusal:
+            tasks.append(Task(node, "reference", str(refusal)))
+        else:
+            reason = (
+                "it is the first choice" if lowering.steps else "it needs no work: it is a view"
+            )
+            tasks.append(Task(node, "native", reason, lowering.steps, lowering.packed))
+
+    refused = {f"{task.op} ({task.reason})" for task in tasks if task.backend not in backends}
+    if refused:
+        raise ModelError(
+            f"The native backend cannot run {', '.join(sorted(refused))};"
+            " use the backends native,reference."
+        )
+    return tasks

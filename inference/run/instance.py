@@ -1,0 +1,68 @@
+"""A plan laid over an arena: native stretches, with twins between them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+
+from tercel.inference.errors import InputError
+from tercel.inference.graph import Array, Node, Tensor
+from tercel.inference.jit.library import Addresses
+from tercel.inference.ops.registry import evaluate, run_twin
+from tercel.inference.plan.buffers import aligned_zeros
+from tercel.inference.plan.plan import Job, Plan
+from tercel.inference.run.stretch import Stretch
+
+Action = Callable[[], object]
+Values = dict[Tensor, Array]
+
+
+class Instance:
+    def __init__(self, plan: Plan, kernels: Addresses, arena: Array) -> None:
+        self.plan, self._kernels, self._arena = plan, kernels, arena
+        self._scratch = aligned_zeros((plan.threads, plan.scratch_bytes), np.uint8)
+        # Dynamic tensors join these as they are computed.
+        self.values: Values = {t: t.data for t in plan.graph.tensors() if t.data is not None}
+        self.values |= {tensor: region.within(arena) for tensor, region in plan.regions.items()}
+        self.masks = {tensor: region.within(arena) for tensor, region in plan.masks.items()}
+
+    def actions(self, jobs: Sequence[Job]) -> list[Action]:
+        actions: list[Action] = []
+        busy = (job for job in jobs if job.entries or job.backend != "native")
+        for backend, run in groupby(busy, key=lambda job: job.backend):
+            if backend == "native":
+                owned = [(job.node, entry) for job in run for entry in job.entries]
+                stretch = Stretch(
+                    [entry for _, entry in owned], self._kernels, self._arena, self._scratch
+                )
+                actions.append(partial(_run_native, stretch, [node for node, _ in owned]))
+            else:
+                actions += [partial(_run_twin, job.node, self.values) for job in run]
+        return actions
+
+    def mask_growth(self) -> list[Action]:
+        growth = self.plan.growth
+        return [Stretch(growth, self._kernels, self._arena, self._scratch)] if growth else []
+
+
+def _run_native(stretch: Stretch, nodes: list[Node]) -> None:
+    fault = stretch()
+    if fault is not None:
+        node = nodes[fault]
+        raise InputError(
+            f"op {node.index} ({node.op}) was given an index that is out of range for shape"
+            f" {list(node.inputs[0].shape)}; check the values of the inputs."
+        )
+
+
+def _run_twin(node: Node, values: Values) -> None:
+    arrays = [values[tensor] for tensor in node.inputs]
+    if node.output.dynamic:  # copied, since a view of the arena would be overwritten
+        results = evaluate(node, arrays)
+        values.update(
+            (t, np.array(result)) for t, result in zip(node.outputs, results, strict=True)
+        )
+    else:
+        for tensor, result in zip(node.outputs, run_twin(node, arrays), strict=True):
+            values[tensor][...] = result

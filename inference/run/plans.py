@@ -1,0 +1,70 @@
+"""A network's plans, one for each set of input shapes, and their kernels."""
+
+import logging
+import threading
+from collections.abc import Collection
+from functools import partial
+
+from tercel.inference.errors import ModelError
+from tercel.inference.graph import Graph, Shape
+from tercel.inference.jit.library import Addresses, load_kernels
+from tercel.inference.kernels.simd import usable_isas
+from tercel.inference.kernels.specs import Walk
+from tercel.inference.passes.specialize import specialize
+from tercel.inference.plan.plan import Plan
+from tercel.inference.run.self_check import WrongKernelError, check_kernels
+
+_log = logging.getLogger(__name__)
+
+MOST_PLANS = 16
+
+Shapes = tuple[Shape, ...]  # of the inputs, in order
+
+
+class Plans:
+    def __init__(
+        self, graph: Graph, backends: tuple[str, ...], threads: int, deferred: Collection[str]
+    ) -> None:
+        self.graph, self.backends, self.threads, self.deferred = graph, backends, threads, deferred
+        self.default_shapes: Shapes = tuple(tensor.shape for tensor in graph.inputs.values())
+        self._isas = usable_isas()
+        self._plans: dict[Shapes, Plan] = {}  # the least recently used first
+        self._lock = threading.RLock()
+
+    def plan(self, shapes: Shapes) -> Plan:
+        with self._lock:
+            plan = self._plans.pop(shapes, None) or self._make(shapes)
+            self._plans[shapes] = plan
+            if len(self._plans) > MOST_PLANS:
+                del self._plans[next(iter(self._plans))]
+            return plan
+
+    def _make(self, shapes: Shapes) -> Plan:
+        try:
+            special = specialize(self.graph, dict(zip(self.graph.inputs, shapes, strict=True)))
+            return Plan(special, self.backends, self._isas[0], self.threads, self.deferred)
+        except MemoryError:
+            raise ModelError("The model does not fit in this machine's memory.") from None
+
+    def compiled(self, shapes: Shapes) -> tuple[Plan, Addresses]:
+        """The plan with its kernels, on the best instruction set that proves right."""
+        with self._lock:
+            while True:
+                plan = self.plan(shapes)
+                entries = [*plan.growth, *(e for job in plan.all_jobs for e in job.entries)]
+                specs = [entry.spec for entry in entries] + [Walk()] * bool(entries)
+                try:
+                    return plan, load_kernels(specs, plan.isa, partial(check_kernels, plan))
+                except WrongKernelError as kernel:
+                    self._step_down(f"Kernel {kernel} gives wrong results with {plan.isa.name}")
+
+    def _step_down(self, problem: str) -> None:
+        if len(self._isas) > 1:
+            self._isas = self._isas[1:]
+            _log.warning("%s; trying %s instead.", problem, self._isas[0].name)
+        elif "reference" in self.backends:
+            self.backends = ("reference",)
+            _log.warning("%s; using the reference backend instead, which is slow.", problem)
+        else:
+            raise ModelError(f"{problem}; use the backends native,reference.")
+        self._plans.clear()

@@ -1,0 +1,58 @@
+"""Compares newly compiled kernels with their twins, on this CPU, before they are trusted."""
+
+import numpy as np
+
+from tercel.inference.graph import Array, Tensor
+from tercel.inference.jit.library import Addresses
+from tercel.inference.kernels.specs import Spec
+from tercel.inference.ops.registry import run_twin
+from tercel.inference.plan.buffers import aligned_zeros
+from tercel.inference.plan.plan import Job, Plan
+from tercel.inference.run.instance import Instance
+
+_TOLERANCE = 1e-3  # of the largest magnitude; a miscompiled kernel is far outside it
+
+
+class WrongKernelError(Exception):
+    """The message is the kernel's name."""
+
+
+def check_kernels(plan: Plan, kernels: Addresses, new: list[Spec]) -> None:
+    """Run the smallest of the plan's nodes that uses each new kernel."""
+    instance = Instance(plan, kernels, aligned_zeros((plan.arena_bytes,), np.uint8))
+    unchecked = set(new)
+    for job in sorted(plan.all_jobs, key=lambda job: sum(entry.cycles for entry in job.entries)):
+        specs = {entry.spec for entry in job.entries}
+        if specs & unchecked and not _matches_twin(instance, job):
+            raise WrongKernelError(job.kernel)
+        unchecked -= specs
+
+
+def _matches_twin(instance: Instance, job: Job) -> bool:
+    node, values, rng = job.node, instance.values, np.random.default_rng(0)
+    for tensor in node.inputs:
+        if tensor.data is None:
+            values[tensor][...] = _sample(rng, tensor)
+    if node.output in instance.masks:
+        instance.masks[node.output][...] = 1
+    expected = run_twin(node, [np.array(values[tensor]) for tensor in node.inputs])
+    for action in instance.actions([job]):
+        action()
+    return all(_agree(values[t], array) for t, array in zip(node.outputs, expected, strict=True))
+
+
+def _sample(rng: np.random.Generator, tensor: Tensor) -> Array:
+    if tensor.dtype.kind == "f":
+        return rng.uniform(-2, 2, tensor.shape)
+    if tensor.dtype.kind == "b" or tensor.quantization is None:
+        return np.zeros((), tensor.dtype)  # it may be an index
+    limits = np.iinfo(tensor.dtype)
+    return rng.integers(limits.min, limits.max, tensor.shape, tensor.dtype, endpoint=True)
+
+
+def _agree(found: Array, expected: Array) -> bool:
+    if expected.dtype.kind != "f":
+        return np.array_equal(found, expected)
+    finite = np.isfinite(expected)
+    found, expected = found[finite].astype(float), expected[finite].astype(float)
+    return bool(np.all(np.abs(found - expected) <= _TOLERANCE * np.abs(expected).max(initial=1e-3)))

@@ -1,0 +1,188 @@
+"""One thread's way to run a network."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from time import perf_counter
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tercel.inference.errors import InputError, ModelError, TercelError
+from tercel.inference.graph import Array, Tensor
+from tercel.inference.ops.product import multiply_adds
+from tercel.inference.plan.buffers import aligned_zeros
+from tercel.inference.plan.plan import Job
+from tercel.inference.run.instance import Action, Instance
+from tercel.inference.run.plans import MOST_PLANS, Plans, Shapes
+
+Inputs = Mapping[str, ArrayLike] | ArrayLike
+
+
+@dataclass
+class LayerTime:
+    """A layer of the last run. `index` is its position in the file, or -1 if a pass made it."""
+
+    index: int
+    op: str
+    backend: str
+    kernel: str
+    shape: tuple[int, ...]  # of its output
+    macs: int
+    seconds: float
+
+
+@dataclass
+class _Ready:
+    instance: Instance
+    run: list[Action]
+    complete: list[Action]
+
+
+class Session:
+    """Owns the memory for one run at a time. The weights belong to the network."""
+
+    def __init__(self, plans: Plans, profile: bool) -> None:
+        self._plans, self._profiling = plans, profile
+        self._inputs = plans.graph.inputs
+        self._arena = aligned_zeros((0,), np.uint8)
+        self._ready: dict[Shapes, _Ready] = {}  # all over the one arena
+        self._last: _Ready | None = None
+        self._busy = threading.Lock()
+        self._times: list[LayerTime] = []
+        if not any(-1 in (tensor.shape_signature or ()) for tensor in self._inputs.values()):
+            self._prepared(plans.default_shapes)
+
+    @property
+    def profile(self) -> list[LayerTime]:
+        """The time of each layer in the last run, if the session was made with `profile=True`."""
+        return list(self._times)
+
+    def run(self, inputs: Inputs) -> dict[str, Array]:
+        """Fresh arrays, by name and in the file's order. A single input may be given bare."""
+        with self._alone():
+            return {name: np.array(array, order="C") for name, array in self._run(inputs).items()}
+
+    def _run_in_place(self, inputs: Inputs) -> dict[str, Array]:
+        """As `run`, but the outputs are views that the next run overwrites."""
+        with self._alone():
+            return self._run(inputs)
+
+    def _complete(self, cells: Mapping[str, Array]) -> None:
+        """Compute deferred [1, H, W, C] outputs where their [H, W] masks are true."""
+        with self._alone():
+            assert self._last is not None
+            instance = self._last.instance
+            for name in self._plans.deferred:
+                mask = instance.masks.get(instance.plan.graph.outputs[name])
+                if mask is not None:
+                    mask[0, :, :, 0] = cells.get(name, False)
+            for action in self._last.complete:
+                action()
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        if not self._busy.acquire(blocking=False):
+            raise TercelError(
+                "This session is already running in another thread;"
+                " give each thread its own from network.session()."
+            )
+        try:
+            yield
+        except MemoryError:
+            raise ModelError("The model does not fit in this machine's memory.") from None
+        finally:
+            self._busy.release()
+
+    def _run(self, inputs: Inputs) -> dict[str, Array]:
+        arrays = _checked(self._inputs, inputs)
+        shapes = tuple(array.shape for array in arrays)
+        self._last = ready = self._ready.get(shapes) or self._prepared(shapes)
+        graph, values = ready.instance.plan.graph, ready.instance.values
+        for tensor, array in zip(graph.inputs.values(), arrays, strict=True):
+            values[tensor][...] = array
+        self._times.clear()
+        for action in ready.run:
+            action()
+        return {name: values[tensor] for name, tensor in graph.outputs.items()}
+
+    def _prepared(self, shapes: Shapes) -> _Ready:
+        try:
+            plan, kernels = self._plans.compiled(shapes)
+        except ModelError as error:
+            if shapes == self._plans.default_shapes:
+                raise
+            given = ", ".join(f"{n} {list(s)}" for n, s in zip(self._inputs, shapes, strict=True))
+            raise InputError(f"The network cannot run on {given}: {error}") from None
+        if plan.arena_bytes > self._arena.size:
+            self._ready.clear()
+            self._arena = aligned_zeros((plan.arena_bytes,), np.uint8)
+        elif len(self._ready) >= MOST_PLANS:
+            del self._ready[next(iter(self._ready))]
+
+        instance = Instance(plan, kernels, self._arena)
+        actions: Callable[[list[Job]], list[Action]] = instance.actions
+        if self._profiling:
+            actions = partial(_timed_actions, instance, self._times)
+        complete = instance.mask_growth() + actions(plan.later_jobs)
+        self._ready[shapes] = _Ready(instance, actions(plan.jobs), complete)
+        return self._ready[shapes]
+
+
+def _timed_actions(instance: Instance, times: list[LayerTime], jobs: list[Job]) -> list[Action]:
+    def timed(job: Job, action: Action) -> Action:
+        node = job.node
+        layer = node.index, job.op, job.backend, job.kernel, node.output.shape, multiply_adds(node)
+
+        def run() -> None:
+            start = perf_counter()
+            action()
+            seconds = perf_counter() - start
+            times.append(LayerTime(*layer, seconds))
+
+        return run
+
+    return [timed(job, action) for job in jobs for action in instance.actions([job])]
+
+
+def _checked(expected: dict[str, Tensor], given: Inputs) -> list[Array]:
+    if not isinstance(given, Mapping):
+        if len(expected) != 1:
+            raise InputError(f"The network takes {_listed(expected)}; pass a dict by those names.")
+        given = dict.fromkeys(expected, given)
+    if given.keys() != expected.keys():
+        raise InputError(f"The network takes {_listed(expected)}, but was given {list(given)}.")
+    arrays = []
+    for name, tensor in expected.items():
+        try:
+            array = np.asarray(given[name])
+        except ValueError:
+            raise InputError(
+                f"Input {name!r} must be {_described(tensor)}, but it is ragged."
+            ) from None
+        if array.dtype != tensor.dtype or not _fits(tensor, array.shape):
+            raise InputError(
+                f"Input {name!r} must be {_described(tensor)}, but it is"
+                f" {array.dtype} {list(array.shape)}."
+            )
+        arrays.append(array)
+    return arrays
+
+
+def _fits(tensor: Tensor, shape: tuple[int, ...]) -> bool:
+    allowed = tensor.shape_signature or tensor.shape
+    return shape == tensor.shape or (
+        len(shape) == len(allowed)
+        and all(a in (-1, n) for a, n in zip(allowed, shape, strict=True))
+    )
+
+
+def _described(tensor: Tensor) -> str:
+    extents = ("any" if n < 0 else str(n) for n in tensor.shape_signature or tensor.shape)
+    return f"{tensor.dtype} [{', '.join(extents)}]"
+
+
+def _listed(tensors: dict[str, Tensor]) -> str:
+    return ", ".join(f"{name!r} as {_described(t)}" for name, t in tensors.items()) or "no input"
