@@ -23,12 +23,17 @@ from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.limits import check_tensor_size
 from tercel.inference.ops.binary import ELEMENTWISE_BINARY
 from tercel.inference.ops.checks import is_quantized
+from tercel.inference.ops.control import SUBGRAPH_OPTIONS
 from tercel.inference.ops.detection import DETECTION_POSTPROCESS
 from tercel.inference.ops.registry import OPERATORS
 from tercel.inference.passes.specialize import specialize
 from tercel.inference.validation import dataflow_fault, quantization_fault
 
-_METHODS = {name.lower(): name for name, entry in OPERATORS.items() if not entry.internal}
+_METHODS = {
+    name.lower(): name
+    for name, entry in OPERATORS.items()
+    if not entry.internal and name not in SUBGRAPH_OPTIONS
+}
 _SPLITTERS = {"SPLIT", "SPLIT_V", "UNPACK"}
 # The inputs that must have one type, so that a Python number among them can take it.
 _PEERS = {

@@ -12,12 +12,12 @@ from tercel.inference.ops.detection import DETECTION_POSTPROCESS, DetectionOptio
 from tercel.inference.ops.mediapipe import TRANSPOSE_CONV_BIAS
 from tercel.inference.reader.schema import enum_names, enum_of_field, read_options
 
-# A pair takes one number for both, or (height, width).
+# Each takes one value for all of its fields that the operator has, or one for each.
 _SHORTHANDS = {
     "activation": ("fused_activation_function",),
-    "dilation": ("dilation_h_factor", "dilation_w_factor"),
+    "dilation": ("dilation_d_factor", "dilation_h_factor", "dilation_w_factor"),
     "size": ("filter_height", "filter_width"),
-    "stride": ("stride_h", "stride_w"),
+    "stride": ("stride_d", "stride_h", "stride_w"),
 }
 # Where the schema's default, usually 0, is of no use. These are TensorFlow's.
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -39,7 +39,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         )
     ),
 }
-_ANY_OPERATOR = {"filter_height": 2, "filter_width": 2, "stride_h": 1, "stride_w": 1}
+_ANY_OPERATOR = {"filter_height": 2, "filter_width": 2, "stride_d": 1, "stride_h": 1, "stride_w": 1}
 
 
 def default_options(op: str) -> dict[str, Any]:
@@ -49,7 +49,11 @@ def default_options(op: str) -> dict[str, Any]:
 
 def resolve_options(op: str, keywords: dict[str, Any]) -> dict[str, Any]:
     options, given = default_options(op), {}
-    shorthands = {key: fields for key, fields in _SHORTHANDS.items() if fields[0] in options}
+    shorthands = {
+        key: tuple(field for field in fields if field in options)
+        for key, fields in _SHORTHANDS.items()
+        if fields[-1] in options
+    }
     for key, value in keywords.items():
         if key not in options and key not in shorthands:
             known = [*shorthands, *options]
@@ -57,8 +61,8 @@ def resolve_options(op: str, keywords: dict[str, Any]) -> dict[str, Any]:
             hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(known) or 'none'}."
             raise UsageError(f"{op.lower()} has no option {key}; {hint}")
         fields = shorthands.get(key, (key,))
-        is_pair = len(fields) == 2 and isinstance(value, tuple | list) and len(value) == 2
-        for field, part in zip(fields, value if is_pair else [value] * len(fields), strict=True):
+        one_each = isinstance(value, tuple | list) and len(value) == len(fields) > 1
+        for field, part in zip(fields, value if one_each else [value] * len(fields), strict=True):
             given[field] = _converted(f"{key} of {op.lower()}", field, part, options[field])
     options |= given
     if "filter_height" in options:  # a pool's windows lie side by side unless told otherwise

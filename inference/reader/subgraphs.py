@@ -8,6 +8,7 @@ import numpy as np
 
 from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.limits import check_tensor_size
+from tercel.inference.ops.control import SUBGRAPH_OPTIONS
 from tercel.inference.reader.custom import read_custom_options
 from tercel.inference.reader.flatbuffer import DamagedError, Table
 from tercel.inference.reader.schema import enum_names, read_options
@@ -20,6 +21,7 @@ _TENSORS, _INPUTS, _OUTPUTS, _OPERATORS = range(4)
 _OPCODE, _OPTIONS, _CUSTOM_OPTIONS, _LARGE_OFFSET, _LARGE_SIZE, _OPTIONS_2 = 0, 3, 5, 9, 10, 11
 
 _COMPOSITE = "STABLEHLO_COMPOSITE"
+_CALLS = {_COMPOSITE: ("decomposition",), **SUBGRAPH_OPTIONS}
 _MAX_NESTING = 16
 
 Item = TypeVar("Item")
@@ -33,6 +35,11 @@ class Subgraph:
     inputs: list[Tensor]
     outputs: list[Tensor]
     nodes: list[Node]
+
+    def by_position(self) -> Graph:
+        """As a graph whose inputs and outputs are named "0", "1" and so on."""
+        sides = ({str(i): t for i, t in enumerate(side)} for side in (self.inputs, self.outputs))
+        return Graph(self.nodes, *sides)
 
 
 def pick(items: Sequence[Item], index: int, what: str) -> Item:
@@ -53,12 +60,12 @@ class SubgraphReader:
         while pending:
             for operator in pick(self._subgraphs, pending.pop(), "subgraph").tables(_OPERATORS):
                 op = self._op(operator)
-                if op != _COMPOSITE:
-                    found.add(op)
-                elif (body := _options(op, operator)["decomposition_subgraph_index"]) not in seen:
-                    seen.add(body)
-                    pending.append(body)
-        return found
+                found.add(op)
+                for name in _CALLS.get(op, ()):
+                    if (called := _options(op, operator)[f"{name}_subgraph_index"]) not in seen:
+                        seen.add(called)
+                        pending.append(called)
+        return found - {_COMPOSITE}
 
     def read(self, index: int, depth: int = 0) -> Subgraph:
         if depth > _MAX_NESTING:
@@ -76,16 +83,19 @@ class SubgraphReader:
                 sources.pop()
             targets = listed(operator.integers(_OUTPUTS))
             node = Node(op, listed(sources), targets, _options(op, operator), position)
+            for name in SUBGRAPH_OPTIONS.get(op, ()):
+                called = self.read(node.options[f"{name}_subgraph_index"], depth + 1)
+                node.options[name] = called.by_position()
             nodes += self._inline(node, depth) if op == _COMPOSITE else [node]
 
         inputs, outputs = listed(table.integers(_INPUTS)), listed(table.integers(_OUTPUTS))
         for tensor in inputs:
             tensor.data = None
         _fill_empty_constants(tensors, {*inputs, *(t for node in nodes for t in node.outputs)})
-        graph = Graph(nodes, *({str(i): t for i, t in enumerate(ts)} for ts in (inputs, outputs)))
-        if fault := dataflow_fault(graph):
+        subgraph = Subgraph(tensors, inputs, outputs, nodes)
+        if fault := dataflow_fault(subgraph.by_position()):
             raise DamagedError(fault)
-        return Subgraph(tensors, inputs, outputs, nodes)
+        return subgraph
 
     def _op(self, operator: Table) -> str:
         return pick(self._ops, operator.scalar(_OPCODE, "I"), "operator code")

@@ -8,6 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
 
+from tercel.inference.graph import Graph
 from tercel.inference.reader.schema import enum_of_field, option_fields, options_table
 
 _RESOLVERS = {
@@ -42,7 +43,9 @@ def add_subgraph(model, graph, signature=None):
     """Append `graph` to a model from `to_schema`, and return its index."""
     index = {tensor: i for i, tensor in enumerate(graph.tensors())}
     names = {} if signature else {t: name for name, t in (graph.outputs | graph.inputs).items()}
-    subgraph = _make(
+    position = len(model.subgraphs)
+    model.subgraphs.append(None)  # those that its operators call come after it
+    model.subgraphs[position] = _make(
         schema.SubGraphT,
         tensors=[_tensor(model, tensor, names.get(tensor, tensor.name)) for tensor in index],
         inputs=[index[tensor] for tensor in graph.inputs.values()],
@@ -55,14 +58,14 @@ def add_subgraph(model, graph, signature=None):
             for side in (graph.inputs, graph.outputs)
         )
         definition = _make(schema.SignatureDefT, inputs=inputs, outputs=outputs)
-        definition.signatureKey, definition.subgraphIndex = signature, len(model.subgraphs)
+        definition.signatureKey, definition.subgraphIndex = signature, position
         model.signatureDefs.append(definition)
-    model.subgraphs.append(subgraph)
-    return len(model.subgraphs) - 1
+    return position
 
 
-def pack(model):
+def pack(model, *, force_defaults=False):
     builder = flatbuffers.Builder(1024)
+    builder.ForceDefaults(force_defaults)
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
 
@@ -166,9 +169,14 @@ def _operator(model, node, index):
         opcode.customCode = node.op
         operator.customOptions = np.frombuffer(_custom_options(node), np.uint8)
     elif table := options_table(node.op):
+        called = {
+            f"{name}_subgraph_index": add_subgraph(model, graph)
+            for name, graph in node.options.items()
+            if isinstance(graph, Graph)
+        }
         options = getattr(schema, f"{table}T")()
         for field, name in option_fields(table).items():
-            if (value := node.options.get(field, ())) != ():
+            if (value := (node.options | called).get(field, ())) != ():
                 enum = enum_of_field(field)
                 value = getattr(getattr(schema, enum), value) if enum else value
                 setattr(options, name[0].lower() + name[1:], value)

@@ -133,3 +133,13 @@ def test_batch_matmul(dtype, batches, adj_x, adj_y):
 def test_dynamic_range_batch_matmul():
     weights = constant([19, 7], "int8", scale=0.01)
     agrees("BATCH_MATMUL", variable([2, 5, 19]), weights, relative=0.02)
+
+
+@pytest.mark.parametrize(
+    "window",
+    [{}, {"stride": (1, 2, 3), "activation": "RELU"}, {"dilation": 2, "padding": "VALID"}],
+    ids=str,
+)
+def test_convolution_over_three_axes(window):
+    given = variable([2, 5, 7, 6, 3]), constant([2, 3, 3, 3, 4]), constant([4])
+    agrees("CONV_3D", *given, **window)
