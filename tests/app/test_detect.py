@@ -24,6 +24,7 @@ from tests.support.models import to_tflite
 from tests.support.runs import TERCEL, assert_one_sentence, read_records, run_tercel
 
 BOXES = [[40 + 4 * step, 40, 120 + 4 * step, 100] for step in range(12)]
+LABEL = "кирпич"
 MODEL = ["-m", "red.tflite", "--labels", "labels.txt", "--score", "0.1"]
 
 
@@ -31,7 +32,7 @@ MODEL = ["-m", "red.tflite", "--labels", "labels.txt", "--score", "0.1"]
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "red.tflite").write_bytes(to_tflite(yolov8()))
-    (tmp_path / "labels.txt").write_text("a\nb\nкирпич\n", "utf-8")
+    (tmp_path / "labels.txt").write_text(f"a\nb\n{LABEL}\n", "utf-8")
     pictures = [scene(256, 160, box) for box in BOXES]
     for name in ("in.mp4", "in.ts"):
         write_clip(tmp_path / name, pictures, options={"crf": "5"})
@@ -47,7 +48,7 @@ def test_a_clip_becomes_video_and_records(folder):
     assert run.stdout == (folder / "a.jsonl").read_text("utf-8")
     records = read_records(folder / "a.jsonl")
     assert [record["frame"] for record in records] == list(range(12))
-    assert {record["detections"][0]["label"] for record in records} == {"кирпич"}
+    assert {record["detections"][0]["label"] for record in records} == {LABEL}
     np.testing.assert_allclose(
         [record["detections"][0]["box"] for record in records], BOXES, atol=2
     )
@@ -61,7 +62,7 @@ def test_without_an_output_there_is_a_summary_and_a_profile_on_request():
     )
     headline, _, row = run.stdout.splitlines()
     assert headline.startswith("4 detections in 4 frames")
-    assert row.split()[:3] == ["кирпич", "4", "1"]
+    assert row.split()[:3] == [LABEL, "4", "1"]
     stages = [line.split()[0] for line in run.stderr.splitlines() if line.endswith("%")]
     assert stages == ["decode", "scale", "network", "boxes", "total"]
 
@@ -97,7 +98,7 @@ def test_names_and_labels_survive_an_ascii_locale(folder):
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     run = run_tercel("detect", "ворота.mp4", *MODEL, "-o", "-", "-o", "вон.mp4", env=ascii_only)
     record = json.loads(run.stdout.splitlines()[0])
-    assert (record["source"], record["detections"][0]["label"]) == ("ворота.mp4", "кирпич")
+    assert (record["source"], record["detections"][0]["label"]) == ("ворота.mp4", LABEL)
     assert len(read_clip(folder / "вон.mp4")) == 12
     assert run_tercel("detect", "ворота.mp4", *MODEL, env=ascii_only).returncode == 0
 

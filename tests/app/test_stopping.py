@@ -13,7 +13,7 @@ import pytest
 
 import tercel
 from tercel.app.interrupts import stopping_on_signals, uninterrupted
-from tests.support.clips import noise, read_clip, sound_of, write_clip
+from tests.support.clips import read_clip, sound_of, write_clip
 from tests.support.detectors import scene, yolov8
 from tests.support.models import to_tflite
 from tests.support.runs import TERCEL, read_records, run_tercel
@@ -165,24 +165,22 @@ def test_one_thread_means_one_thread(inputs):
         assert len(list(Path(f"/proc/{process.pid}/task").iterdir())) == 1
 
 
-def test_memory_stays_flat(inputs, folder):
-    clip = write_clip(
-        folder / "in.mp4",
-        noise(1, (640, 360)) * 600,
-        options={"preset": "ultrafast"},
-        rotation=(180, False),
-        sound={"codec": "mp3"},
-    )
-
-    def peak_memory(frames):
-        program = f"""
-import re, tercel
-for _ in tercel.detect({str(clip)!r}, {str(inputs / "red.tflite")!r}, output=["a.mp4", "a.jsonl"], max_frames={frames}): pass
+PEAK_MEMORY = """
+import re, sys, tercel
+model, frames = sys.argv[1], int(sys.argv[2])
+for _ in tercel.detect("in.mp4", model, output=["a.mp4", "a.csv"], max_frames=frames):
+    pass
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
-        return int(
-            subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout
-        )
+
+
+def test_ten_times_the_frames_take_no_more_memory(inputs):
+    pictures = [scene(640, 360, [100, 50, 300, 250])] * 500
+    write_clip("in.mp4", pictures, rotation=(180, False), sound={"codec": "mp3"})
+
+    def peak_memory(frames):
+        command = [sys.executable, "-c", PEAK_MEMORY, inputs / "red.tflite", str(frames)]
+        return int(subprocess.run(command, capture_output=True, check=True).stdout)
 
     peak_memory(2)  # may compile
-    assert peak_memory(600) <= 1.1 * peak_memory(60)
+    assert peak_memory(500) <= 1.1 * peak_memory(50)
