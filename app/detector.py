@@ -3,9 +3,10 @@
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -32,6 +33,8 @@ logger = logging.getLogger(__name__)
 DEFAULT_SCORE = 0.4
 DEFAULT_MAX_DETECTIONS = 300
 _KEPT_SIZES = 8  # each keeps a plan, and an arena for every thread that has used it at once
+
+Timed = Callable[[str, Callable[..., Any]], Callable[..., Any]]
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,7 @@ class Detector:
         self._tiles = tiles
         self._backend = ("native", "reference") if backend is None else backend
         self._threads = threads
+        self._timed: Timed = lambda _stage, function: function
 
         self._found = found = recognise(*open_model(model), labels)
         self._strategy = strategy = Strategy(found, as_exported, input_size)
@@ -130,17 +134,22 @@ class Detector:
             labels = np.array([names.get(i, str(i)) for i in found.class_ids.tolist()], object)
         return Detections._unchecked(*found[:3], labels, found.keypoints, None)
 
+    def _time_stages(self, timed: Timed) -> None:
+        """From now on, run each stage as `timed(its name, its function)` returns it."""
+        self._timed = timed
+
     def _look(self, frame: Frame, region: Region) -> Candidates:
         """The detections in one region of a frame, in the frame's pixels."""
         x1, y1, x2, y2 = region
         size = self._strategy.size_for((x2 - x1) * frame.pixel_aspect, y2 - y1)
         engine = self._engine(size)
-        tensor, placement = self._feeder(frame, size, region)
+        tensor, placement = self._timed("scale", self._feeder)(frame, size, region)
         try:
             session = engine.idle.pop()
         except IndexError:
             session = engine.network.session()
-        found = engine.decoder(session._run_in_place(tensor), session._complete)
+        outputs = self._timed("network", session._run_in_place)(tensor)
+        found = engine.decoder(outputs, self._timed("network", session._complete))
         engine.idle.append(session)
 
         found = suppress(found, self._nms)

@@ -30,7 +30,10 @@ from tercel.models.tail import Tail
 
 @dataclass(frozen=True)
 class Cut:
-    """A body, with the recipe for its outputs. `deferred` names the maps that hold only boxes."""
+    """A body, with the recipe for its outputs.
+
+    `nms` is how the tail itself picks rows. `deferred` names the maps that hold only boxes.
+    """
 
     body: Graph
     tail: Tail
@@ -123,9 +126,9 @@ def _anchor_free(evidence: Evidence, recipe: Recipe, strides: tuple[int, ...]) -
 
 
 def _suppressions(evidence: Evidence, recipe: Recipe) -> list[NmsRecipe]:
-    """What may have to follow the decoding, to do as the file or its recipe does."""
-    if recipe.nms.method != "none" or not evidence.selects_rows:
-        return [recipe.nms]
+    """The ways in which the tail may pick among the rows that it has decoded."""
+    if not evidence.selects_rows:
+        return [NmsRecipe(method="none", multi_label=recipe.nms.multi_label)]
     for node in evidence.graph.nodes:
         if node.op in NMS_OPS and (threshold := node.inputs[3].data) is not None:
             iou = round(float(threshold.reshape(-1)[0]), 6)
@@ -159,7 +162,7 @@ def _anchor_based(evidence: Evidence, recipe: Recipe, strides: tuple[int, ...]) 
         output = OutputRecipe(
             tensors=tensors, activation="sigmoid", box=box, strides=strides, anchors=tuple(anchors)
         )
-        yield _at_heads(evidence, output, recipe.nms)
+        yield _at_heads(evidence, output, _suppressions(evidence, recipe)[0])
 
 
 def _at_heads(

@@ -128,9 +128,11 @@ def choose_boxes(draft: Draft, dense: Dense, usual: BoxCoding = "centre-size") -
     boxes = dense.at_rest[:, :4]
     # From one cell to the next, x moves and y does not; a far corner moves too, a size does not.
     moves = np.median(np.abs(boxes[dense.per_cell :] - boxes[: -dense.per_cell]), axis=0)
+    corners = moves[2:].sum() > moves[:2].sum() / 2
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2 if corners else boxes[:, :2]
     draft.output(
         "seen by running the file's own decoding on blank heads",
-        box="corners" if moves[2:].sum() > moves[:2].sum() / 2 else "centre-size",
+        box="corners" if corners else "centre-size",
         order="xy" if moves[0] >= moves[1] else "yx",
-        units="pixels" if boxes[:, :2].max() > 2 else "fractions",
+        units="pixels" if centres.max() > 2 else "fractions",
     )

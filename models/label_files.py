@@ -4,13 +4,14 @@ A file can often be read in more than one way: `1 euro` is a name, or an id and 
 function returns every reading, the likeliest first, and the model's class count picks one.
 """
 
+import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tercel.inference.errors import ModelError
-from tercel.models.coco import UNUSED
+from tercel.models.coco import UNUSED, used_names
 from tercel.models.text_files import parse_yaml, read_text
 
 Readings = list[list[str]]
@@ -31,7 +32,8 @@ def read_label_file(path: Path) -> Readings:
         # JSON is YAML, except that it may be indented with tabs.
         is_json = text.lstrip().startswith(("{", "["))
         return read_label_data(parse_yaml(text.expandtabs(1) if is_json else text, path), str(path))
-    return read_label_lines(text.splitlines(), str(path))
+    lines = text.splitlines()
+    return _read_table(lines, path) or read_label_lines(lines, str(path))
 
 
 def read_label_data(data: Any, source: str) -> Readings:
@@ -62,8 +64,6 @@ def read_label_lines(lines: Sequence[str], source: str) -> Readings:
     plain = [[_unquoted(line) or UNUSED for line in kept] for kept in (entries, filled, cleaned)]
 
     matches = [_NUMBERED_LINE.fullmatch(line) for line in entries]
-    if not matches[0] and re.match(r"""["']?(\w*id|index|class)\b.*[\s,;]\S""", entries[0], re.I):
-        matches = matches[1:]  # a spreadsheet's header
     pairs = [(int(match[1]), _unquoted(match[2])) for match in matches if match]
     if not pairs or len(pairs) < len(matches):
         return plain
@@ -71,7 +71,36 @@ def read_label_lines(lines: Sequence[str], source: str) -> Readings:
     if lowest > 1 or (len(pairs) > 1 and len({name for _, name in pairs}) == 1):
         return plain  # "20 mph", "30 mph"
     numbered = _by_id(pairs, source)
-    return [numbered] if lowest == 0 else [numbered, *plain]
+    return [numbered] if lowest == 0 or used_names(numbered) else [numbered, *plain]
+
+
+def _read_table(lines: Sequence[str], path: Path) -> Readings:
+    """From a spreadsheet whose header has an id column and a name column. Empty if it has not."""
+    for delimiter in ",;\t":
+        try:
+            rows = [
+                [cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)
+            ]
+        except csv.Error:
+            continue
+        header, *records = [row for row in rows if any(row)] or [[]]
+        ids, names = (
+            next((i for i, title in enumerate(header) if re.fullmatch(kind, title, re.I)), None)
+            for kind in (
+                r"((class|label|category)[ _]?)?(id|index)",
+                r"(\w+[ _]?)?(name|label)|class",
+            )
+        )
+        if ids is None or names is None or not records:
+            continue
+        for record in records:
+            if len(record) <= max(ids, names) or not record[ids].isdecimal():
+                row = delimiter.join(record)
+                raise ModelError(
+                    f"the row {row!r} of {path} needs a whole id and a name; add them."
+                )
+        return [_by_id([(int(record[ids][:10]), record[names]) for record in records], str(path))]
+    return []
 
 
 def _unquoted(name: str) -> str:

@@ -1,6 +1,7 @@
 """Fitting class names to a model, and finding the classes that a user names."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 
@@ -17,6 +18,7 @@ def is_background(name: str) -> bool:
 
 def fit_labels(readings: Readings, classes: int | None, source: str) -> Choice:
     """The first reading that names exactly the model's classes, or else a `ModelError`."""
+    readings = [list(map(_tidy, names)) for names in readings]
     for names in readings:
         leads = is_background(names[0])
         if leads and classes in (None, len(names) - 1):
@@ -35,9 +37,14 @@ def fit_labels(readings: Readings, classes: int | None, source: str) -> Choice:
         counted = f"{len(names) - 1} names after {names[0]!r}"
     raise ModelError(
         f"{source} has {counted}, but the model has {classes}"
-        f" {'class' if classes == 1 else 'classes'}; give a name for each class, one on a line,"
-        f" with {coco.UNUSED} for any that is unused."
+        f" {'class' if classes == 1 else 'classes'} (the names run from {names[0][:40]!r} to"
+        f" {names[-1][:40]!r}); give one for each class, with {coco.UNUSED} for any that is unused."
     )
+
+
+def _tidy(name: str) -> str:
+    """On one line, with plain spaces and nothing that a terminal would act on."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", name).split()) or coco.UNUSED
 
 
 def own_labels(metadata: Metadata, classes: int | None) -> Choice:
@@ -51,7 +58,7 @@ def own_labels(metadata: Metadata, classes: int | None) -> Choice:
             return fit_labels(readings, classes, source)
         except ModelError:
             assert classes is not None
-            names = readings[0][is_background(readings[0][0]) :]
+            names = list(map(_tidy, readings[0][is_background(readings[0][0]) :]))
             reason = f"from {source}, which has {len(names)} names for {classes} classes"
             return Choice({"labels": (names + [coco.UNUSED] * classes)[:classes]}, reason, True)
     if standard := coco.for_classes(classes):

@@ -66,6 +66,8 @@ def _by_extra_columns(evidence: Evidence) -> str | None:
         with_points = extra == 3 * _COCO_KEYPOINTS or len(next(iter(evidence.levels), ())) == 3
         return POSE if extra > 1 and with_points else None
     dense = find_dense(evidence, 0)
+    if dense and not dense.kinds and not evidence.metadata.labels:
+        return POSE if dense.width == 5 + 3 * _COCO_KEYPOINTS else None
     if dense is None or not dense.decoded:
         return None
     if dense.is_like("vv..1?s+[vs]*v[vs]*"):

@@ -1,7 +1,6 @@
 """Recipes as YAML. Users keep these files, so format 1 must open in every later release."""
 
 import difflib
-import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -152,14 +151,14 @@ def write_recipe(model: str, choices: Sequence[Choice], settings: dict[str, Any]
         note = f"  # {notes[path]}" if path in notes else ""
         if value and path in ("output.tensors", "output.anchors") and not isinstance(value, str):
             lines += [start + note, *(f"{indent}  - {as_yaml(entry)}" for entry in value)]
-        elif len(text := as_yaml(value)) > 72:
-            lines += [start + note, textwrap.indent(as_yaml(value, width=88), f"{indent}  ")]
+        elif path == "labels" and value:
+            lines += [start + note, *(f"  {i}: {as_yaml(name)}" for i, name in enumerate(value))]
         else:
-            lines.append(f"{start} {text}{note}")
+            lines.append(f"{start} {as_yaml(value)}{note}")
     return "\n".join(lines) + "\n"
 
 
-def as_yaml(value: Any, width: int = 1 << 30) -> str:
+def as_yaml(value: Any) -> str:
     """In flow style, with whole numbers written as such."""
     import yaml
 
@@ -172,5 +171,5 @@ def as_yaml(value: Any, width: int = 1 << 30) -> str:
 
     data = plain(msgspec.to_builtins(value))
     options: dict[str, Any] = {"default_flow_style": True, "allow_unicode": True}
-    text: str = yaml.safe_dump(data, width=width, sort_keys=False, **options)
+    text: str = yaml.safe_dump(data, width=1 << 30, sort_keys=False, **options)
     return text.removesuffix("\n...\n").rstrip("\n")

@@ -118,7 +118,7 @@ def recognise(
 def _choose_draft(evidence: Evidence, family: str | None, described: bool) -> Draft:
     """`described` says that a recipe lays out the outputs itself, so no family need fit."""
     name, shapes = evidence.name, evidence.output_shapes()
-    task = other_task(evidence)
+    task, family = other_task(evidence), family and family.lower()
     if task and not described:
         raise NotADetectorError(
             f"{name} is {task}, not a box detector; export a detection model, or get its raw"
@@ -133,11 +133,14 @@ def _choose_draft(evidence: Evidence, family: str | None, described: bool) -> Dr
     if described:
         draft = Draft(family or "custom", "from the recipe")
         choose_input(draft, evidence, InputRecipe(), varies=True)
+        draft.input("the recipe does not say", guess=True, fit="stretch")
+        if evidence.channels == 3:
+            draft.input("the recipe does not say", guess=True, colour="rgb")
         return draft
 
     candidates = " or ".join(draft.family for draft in chosen or drafts)
     if family and family not in (known := families.family_names()):
-        close = difflib.get_close_matches(family.lower(), known, n=1)
+        close = difflib.get_close_matches(family, known, n=1)
         advice = f"did you mean {close[0]}?" if close else f"they are {', '.join(known)}."
         raise RecipeError(f"{family!r} is not one of the families; {advice}")
     if family:
@@ -146,8 +149,7 @@ def _choose_draft(evidence: Evidence, family: str | None, described: bool) -> Dr
     if candidates:
         raise NotADetectorError(
             f"the outputs of {name}, {shapes}, would fit {candidates}, but the file does not settle"
-            f" it; pass -m a YAML recipe with the two lines `model: {Path(name).name}` and"
-            " `family: NAME`."
+            f" it; pass -m a YAML recipe with the two lines `model: FILE` and `family: NAME`."
         )
     raise NotADetectorError(
         f"the outputs of {name}, {shapes}, are not those of a detector that Tercel knows; if it is"
@@ -166,7 +168,9 @@ def _override(draft: Draft, given: dict[str, Any], written: RecipeFile) -> None:
     elif isinstance(anchors, str) and anchors != "metadata":
         given["output.anchors"] = str(written.beside(anchors).absolute())
     if settings.get("nms.method") == "none" and "nms.iou" in given:
-        raise RecipeError("nms.iou has no effect where nms.method is none")
+        raise RecipeError("nms.iou has no effect unless nms.method names one, such as per-class")
+    if anchors and settings.get("output.box", "corners") in DECODED_BOXES:
+        raise RecipeError("output.anchors has no effect, since the model decodes its own boxes")
     draft.choose("from the recipe", given)
 
 

@@ -61,10 +61,8 @@ class Retargeter:
                     raise _fixed(node)
                 self._axes[output] = self._trace(node, output)
         for head in body.outputs.values():
-            if [factor.kind for axis in self._axes[head][1:3] for factor in axis] != [
-                HEIGHT,
-                WIDTH,
-            ]:
+            found = [{factor.kind for factor in axis} - {PLAIN} for axis in self._axes[head][1:3]]
+            if found != [{HEIGHT}, {WIDTH}]:
                 raise FixedSizeError("its heads do not follow the input's height and width")
             self._note_strides(self._axes[head])
 

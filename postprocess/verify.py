@@ -33,9 +33,7 @@ def agrees(cut: Cut, exported: Head, exported_nms: NmsRecipe) -> bool:
 
     ours = Decoder(head, _THRESHOLD, multi_label=cut.nms.multi_label)(heads)
     theirs = Decoder(reading, _THRESHOLD, multi_label=exported_nms.multi_label)(outputs)
-    by_score = NmsRecipe(method="none")
-    ours = suppress(ours, cut.nms if exported_nms.method == "none" else by_score)
-    theirs = suppress(theirs, by_score)
+    ours, theirs = suppress(ours, cut.nms), suppress(theirs, NmsRecipe(method="none"))
     listed = reading.parts[0].fields.get("score")
     if listed is not None and len(theirs.scores) == len(listed.view(outputs)):
         ours = ours.take(np.arange(len(ours.scores))[: len(theirs.scores)])  # the file's own cap

@@ -27,7 +27,8 @@ def command(
 
     evaluation.require_pycocotools()
     annotations = read_annotations(coco, images)
-    options = {"score": evaluation.DEFAULT_SCORE} | detector.keywords() | executor.keywords()
+    options = detector.keywords() | executor.keywords()
+    options.setdefault("score", evaluation.DEFAULT_SCORE)
     workers = options.pop("threads", None) or available_cores()
     finder = Detector(model, threads=1, **options)
     with frame_progress(coco.name, len(annotations.images)) as advance:

@@ -1,6 +1,7 @@
 """`tercel inspect`"""
 
 import json
+import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
@@ -41,7 +42,8 @@ def command(
         others = {"--json": as_json, "--input-size": input_size, "--as-exported": as_exported}
         if given := [flag for flag, value in (others | {"--backend": backend}).items() if value]:
             raise UsageError(f"{given[0]} has no bearing on --recipe; leave one of them out.")
-        print(inspection.recipe_text(model, labels), end="")
+        text = inspection.recipe_text(model, labels)
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))  # UTF-8 in every locale
         return
     report = inspection.inspect(
         model,

@@ -33,8 +33,9 @@ def propose(evidence: Evidence) -> Draft | None:
         rows = evidence.at_rest[0].reshape(-1, 6)
         if np.isclose(rows[:1, 5], 0.5).any():
             columns = ("box", "class", "score")
-        if rows[:, :4].max(initial=0) > 2:
-            units, reason = "pixels", "seen by running the file's own decoding on blank heads"
+        if np.isclose(rows[:1, 4:], 0.5).any():
+            units = "pixels" if (rows[:, :2] + rows[:, 2:4]).max() / 2 > 2 else "fractions"
+            reason = "seen by running the file's own decoding on blank heads"
     draft.output(
         "usual for the family", tensors=(OutputTensor(0, columns),), box="corners", order="xy"
     )

@@ -6,7 +6,6 @@ from tercel.models.evidence import Evidence
 from tercel.models.feeding import YOLO_INPUT, choose_input
 
 _BINS = 16
-_POSE_WIDTH = 4 + 1 + 17 * 3
 
 
 def propose(evidence: Evidence) -> Draft | None:
@@ -15,7 +14,7 @@ def propose(evidence: Evidence) -> Draft | None:
         return None
     objectness = has_objectness(evidence, dense)
     # With nothing else to go by, columns come first in this layout and rows first in YOLOX's.
-    by_shape = dense.width == 84 or (dense.channels_first and dense.width not in (85, _POSE_WIDTH))
+    by_shape = dense.width == 84 or (dense.channels_first and dense.width != 85)
     likely = by_shape if objectness is None else not objectness
     channels = [head.shape[3] for head in evidence.levels[0]] if dense.kinds else []
     undecoded = dense.is_like("r{64}(r+|s+)") and channels == [4 * _BINS, dense.width - 4 * _BINS]

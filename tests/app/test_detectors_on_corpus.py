@@ -1,0 +1,174 @@
+"""Real detectors, against LiteRT with decoding that shares nothing with Tercel's."""
+
+from itertools import islice
+
+import cv2
+import numpy as np
+import pytest
+
+import tercel
+from tercel.app.annotations import read_annotations
+from tercel.app.evaluation import evaluate
+from tercel.inference.reader import read_model
+from tercel.models.recognise import recognise
+from tests.support.corpus_models import RUNNABLE_MODELS
+from tests.support.models import invoke, litert
+
+
+def overlap(box, others):
+    shared = (
+        (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(1)
+    )
+    return shared / ((box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(1) - shared)
+
+
+def letterbox(rgb, side, fill):
+    """The square picture, and what takes fractions of it to the frame's pixels."""
+    height, width = rgb.shape[:2]
+    ratio = side / max(height, width)
+    small = cv2.resize(rgb, (round(width * ratio), round(height * ratio)))
+    top, left = (side - small.shape[0]) // 2, (side - small.shape[1]) // 2
+    square = np.full((1, side, side, 3), fill, np.uint8)
+    square[0, top : top + small.shape[0], left : left + small.shape[1]] = small
+    return square, lambda boxes: (boxes * side - [left, top, left, top]) / ratio
+
+
+def plain_nms(centres, sizes, scores, classes, iou):
+    boxes, kept = np.hstack([centres - sizes / 2, centres + sizes / 2]), []
+    for row in np.argsort(-scores)[: (scores > 0.6).sum()]:
+        if not (overlap(boxes[row], boxes[kept]) * (classes[kept] == classes[row]) > iou).any():
+            kept.append(row)
+    return boxes[kept], classes[kept]
+
+
+def ssd_script(interpreter, rgb):
+    boxes, classes, scores, _ = invoke(interpreter, [cv2.resize(rgb, (300, 300))[None]])
+    sure = scores[0] > 0.6
+    return boxes[0, sure][:, [1, 0, 3, 2]] * (rgb.shape[1::-1] * 2), classes[0, sure]
+
+
+def yolov8_script(interpreter, rgb):
+    square, to_frame = letterbox(rgb, 416, 114)
+    (stored,) = invoke(interpreter, [(square.astype(int) - 128).astype(np.int8)])
+    scale, zero_point = interpreter.get_output_details()[0]["quantization"]
+    rows = (stored[0].T.astype(float) - zero_point) * scale
+    scores = rows[:, 4:]
+    boxes, classes = plain_nms(rows[:, :2], rows[:, 2:4], scores.max(1), scores.argmax(1), 0.6)
+    return to_frame(boxes), classes
+
+
+def blazeface_script(interpreter, rgb):
+    square, to_frame = letterbox(rgb, 128, 0)
+    codes, logits = invoke(interpreter, [np.float32(square / 127.5 - 1)])
+    anchors = [
+        ((x + 0.5) / cells, (y + 0.5) / cells)
+        for cells, each in ((16, 2), (8, 6))
+        for y, x, _ in np.ndindex(cells, cells, each)
+    ]
+    scores = 1 / (1 + np.exp(-logits.ravel().clip(-50, 50)))
+    codes = codes[0] / 128
+    boxes, classes = plain_nms(codes[:, :2] + anchors, codes[:, 2:4], scores, np.zeros(896), 0.3)
+    return to_frame(boxes), classes
+
+
+STREET_AND_HOME = {
+    "pets09_s2l1_576p.avi": 1,
+    "people_one_by_one_432p.mp4": 0.4,
+    "dashcam_720p.mp4": 5,
+    "bottles_360p.mp4": 0.5,
+    "face_signing_480p.mkv": 2,
+}  # with the frames to take from each second
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "clips"),
+    [
+        ("ssd_mobilenet_v1_uint8", ssd_script, STREET_AND_HOME),
+        ("yolov8n_int8_416", yolov8_script, STREET_AND_HOME),
+        ("blazeface_short_range_fp16", blazeface_script, {"face_signing_480p.mkv": 30}),
+    ],
+    ids=["ssd", "yolov8", "blazeface"],
+)
+def test_what_litert_is_sure_of_is_found_in_real_clips(corpus, name, script, clips):
+    path = corpus / "models" / f"{name}.tflite"
+    detector, interpreter = tercel.Detector(path), litert(path.read_bytes(), "default")
+    matches = []
+    for clip, fps in clips.items():
+        for frame in islice(tercel.frames(corpus / "video" / clip, fps=fps), max(20, 4 * int(fps))):
+            found = detector(frame)
+            boxes, classes = script(interpreter, cv2.cvtColor(frame.image, cv2.COLOR_BGR2RGB))
+            for box, class_id in zip(
+                boxes.clip(0, [frame.width, frame.height] * 2), classes, strict=True
+            ):
+                matches.append(
+                    (overlap(box, found[found.class_ids == class_id].boxes) >= 0.6).any()
+                )
+    print(f"{name}: {sum(matches)} of {len(matches)} matched")
+    assert len(matches) >= 50
+    assert np.mean(matches) >= 0.9
+
+
+FAMILIES = {
+    "blazeface": "blazeface",
+    "fomo": "fomo",
+    "nanodet": "nanodet",
+    "ssd": "ssd",
+    "yolo11n": "yolov8",
+    "yolo26n": "end-to-end",
+    "yolo": "darknet",
+    "yolov5n": "yolov5",
+    "yolov8n": "yolov8",
+}
+DETECTORS = [name for name in RUNNABLE_MODELS if name.split("_")[0] in FAMILIES]
+COCO_DETECTORS = [n for n in DETECTORS if not any(word in n for word in ("face", "fastest"))]
+
+
+@pytest.mark.parametrize("name", RUNNABLE_MODELS)
+def test_each_file_is_recognised_without_its_name(corpus, name):
+    model = read_model((corpus / "models" / f"{name}.tflite").read_bytes())
+    if name in DETECTORS:
+        assert recognise(model).recipe.family == FAMILIES[name.split("_")[0]]
+    else:
+        with pytest.raises(tercel.TercelError, match=r"classifier|segmentation|not one picture"):
+            recognise(model)
+
+
+@pytest.mark.parametrize("name", COCO_DETECTORS)
+def test_each_coco_detector_finds_the_cat_cut_and_as_exported(corpus, name):
+    photo = cv2.imread(str(corpus / "coco" / "images" / "000000025560.jpg"))
+    for as_exported in (False, True):
+        detector = tercel.Detector(
+            corpus / "models" / f"{name}.tflite", score=0.3, as_exported=as_exported
+        )
+        assert str(detector._strategy).startswith("cut") != (as_exported or "nanodet" in name)
+        assert detector._strategy.follows_frame == ("yolo" in name and not as_exported)
+        found = detector(photo)
+        assert (
+            overlap(np.array([133, 185, 510, 344]), found[found.labels == "cat"].boxes).max() > 0.7
+        )
+
+
+@pytest.mark.parametrize("name", [n for n in DETECTORS if "blazeface" in n])
+def test_each_blazeface_puts_the_eyes_above_the_mouth_inside_the_face(corpus, name):
+    frame = next(tercel.frames(corpus / "video" / "face_signing_480p.mkv"))
+    found = tercel.Detector(corpus / "models" / f"{name}.tflite")(frame)
+    assert found.labels.tolist() == ["face"]
+    right_eye, left_eye, nose, mouth = points = found.keypoints[0, :4]
+    assert right_eye[0] < nose[0] < left_eye[0]
+    assert right_eye[1] < nose[1] < mouth[1]
+    assert ((found.boxes[0, :2] < points) & (points < found.boxes[0, 2:])).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "as_exported", "least"),
+    [
+        ("yolov8n_int8_416", False, 0.325),
+        ("yolov8n_int8_416", True, 0.293),  # LiteRT gives 0.303
+        ("ssd_mobilenet_v1_uint8", False, 0.173),  # LiteRT gives 0.183
+    ],
+)
+def test_average_precision(corpus, name, as_exported, least):
+    path = corpus / "models" / f"{name}.tflite"
+    detector = tercel.Detector(path, score=0.01, as_exported=as_exported, threads=1)
+    annotations = read_annotations(corpus / "coco" / "instances.json", corpus / "coco" / "images")
+    assert evaluate(detector, annotations).ap >= least
