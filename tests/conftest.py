@@ -33,3 +33,12 @@ def dead_end():
         patch.delenv("PIP_FIND_LINKS", raising=False)
         patch.setenv("HF_ENDPOINT", address)
         yield address
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(request):
+    """Kernels are compiled once for the whole suite, and never into the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TERCEL_CACHE_DIR", str(request.config.cache.mkdir("tercel")))
+        patch.delenv("TERCEL_ISA", raising=False)
+        yield
