@@ -11,9 +11,10 @@ import numpy as np
 
 from tercel.inference.errors import InputError, TercelError, UsageError
 from tercel.inference.graph import Array, Graph, Shape, Tensor
-from tercel.inference.network import Network, Session
+from tercel.inference.network import Network
 from tercel.inference.passes.specialize import specialize
 from tercel.inference.reader.subgraphs import Subgraph
+from tercel.inference.session import Session
 
 Details = dict[str, Any]
 

@@ -21,7 +21,7 @@ def _run(graph: Graph, arrays: list[Array]) -> list[Array]:
 
 
 def _check_call(node: Node, name: str, inputs: list[Tensor], outputs: list[Tensor] | None) -> None:
-    """The subgraph `name` takes and gives these types. A condition, with no `outputs`, gives bool."""
+    """The subgraph takes and gives these types. A condition, with no `outputs`, gives bool."""
     graph: Graph = node.options[name]
     given = [tensor.dtype.name for tensor in graph.outputs.values()]
     node.require(

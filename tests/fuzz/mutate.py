@@ -1,4 +1,4 @@
-"""Changes a model's bytes where its structure lies, so that most mutants get deep into the loader."""
+"""Changes a model's bytes where its structure lies, so that mutants get deep into the loader."""
 
 import struct
 from collections import defaultdict

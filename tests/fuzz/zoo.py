@@ -13,7 +13,7 @@ SAME_SCALE = ("MAXIMUM", "MINIMUM", *COMPARISONS)
 
 
 def cases(dtype):
-    """(op, operands, keywords) for activations of `dtype`, whether or not the op takes that type."""
+    """(op, operands, keywords) for activations of `dtype`, whether or not the op takes them."""
     x, scalar, out = variable([2, 4, 6, 4], dtype), variable([], dtype), scaled(dtype, 11.0)
     ids, row = [[0, 1], [1, 0]], variable([4], dtype)
 
