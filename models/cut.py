@@ -52,7 +52,7 @@ def propose_cuts(evidence: Evidence, recipe: Recipe) -> Iterator[Cut]:
     if operators:
         return _before_post_process(evidence.graph, operators[0])
     decodes = recipe.output.box in DECODED_BOXES or recipe.family == "yolox"
-    strides = evidence.strides_of(evidence.levels)
+    strides = () if evidence.has_query_decoder else evidence.strides_of(evidence.levels)
     if not (decodes and strides and len({len(level) for level in evidence.levels}) == 1):
         return iter(())
     if len(evidence.levels[0]) == 1:

@@ -65,6 +65,14 @@ class Evidence:
         """Whether the graph picks its own best candidates."""
         return not self.ops.isdisjoint({"TOPK_V2", POST_PROCESS, *NMS_OPS})
 
+    @property
+    def has_query_decoder(self) -> bool:
+        """Whether a transformer comes after the last convolutions, as in the DETR families."""
+        if self.metadata.ultralytics.get("head") == "RTDETRDecoder":
+            return True
+        nodes = self.tail.nodes if self.tail and "TOPK_V2" in self.ops else []
+        return sum(node.op in ("FULLY_CONNECTED", "BATCH_MATMUL") for node in nodes) > 8
+
     def stride_of(self, rows: int, columns: int) -> int | None:
         """The stride that gives a feature map of this many cells down and across, if one does."""
         if rows < 1 or columns < 1:

@@ -22,7 +22,7 @@ _MASK_WEIGHTS = 32
 
 def other_task(evidence: Evidence) -> str | None:
     """What the model is, if it is known to be something other than a box detector."""
-    if POST_PROCESS in evidence.ops or evidence.metadata.decoding:
+    if POST_PROCESS in evidence.ops or evidence.metadata.decoding or evidence.has_query_decoder:
         return None
     task = str(evidence.metadata.ultralytics.get("task", "detect"))
     if task != "detect":

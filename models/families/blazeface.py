@@ -1,5 +1,7 @@
 """BlazeFace and its siblings for palms and bodies: a box with key points, and one score logit."""
 
+from math import prod
+
 from tercel.models.draft import Draft
 from tercel.models.evidence import Evidence
 from tercel.models.feeding import SIGNED, UNIT, choose_input
@@ -12,49 +14,53 @@ _USUAL_GRIDS = {896: [(16, 2), (8, 6)], 2304: [(48, 1)], 2016: [(24, 2), (12, 6)
 
 
 def propose(evidence: Evidence) -> Draft | None:
-    shapes = [tensor.shape for tensor in evidence.outputs]
-    if len(shapes) != 2 or {len(shape) for shape in shapes} != {3} or evidence.selects_rows:
+    pairs = _pair_outputs(evidence)
+    if not pairs or evidence.selects_rows or evidence.metadata.decoding:
         return None
-    scores = 0 if shapes[0][2] == 1 else 1
-    _, rows, width = shapes[1 - scores]
-    if shapes[scores] != (1, rows, 1) or width < 6 or width % 2 or evidence.metadata.decoding:
-        return None
-    maps = [head.shape[1:] for head in find_heads(evidence.graph, [evidence.outputs[scores]])]
-    shown = sum(down * across * anchors for down, across, anchors in maps) == rows
-    shown = shown and all(down * across > 1 for down, across, _ in maps)
+    scores = [evidence.outputs[index] for _, index in pairs]
+    rows = sum(tensor.size for tensor in scores)
+    maps = [head.shape[1:] for head in find_heads(evidence.graph, scores)]
+    shown = sum(map(prod, maps)) == rows and all(down * across > 1 for down, across, _ in maps)
     if not shown:
         maps = [(side, side, anchors) for side, anchors in _USUAL_GRIDS.get(rows, ())]
     if not maps:
         return None
-    keypoints = (width - 4) // 2
+    keypoints = (evidence.outputs[pairs[0][0]].shape[2] - 4) // 2
     label = _LABEL_BY_KEYPOINTS.get(keypoints)
     at_rest = evidence.at_rest if shown else None
-    raw_boxes = at_rest is None or not at_rest[1 - scores].any()
+    raw_boxes, raw_scores = (at_rest is None or not at_rest[index].any() for index in pairs[0])
 
     reason = f"a box with {keypoints} key points, and one score, for each of {rows} anchors"
     draft = Draft("blazeface", reason, likely=raw_boxes, guess=label is None)
     mean, std = UNIT if label == "palm" else SIGNED
     usual = InputRecipe(mean=mean, std=std, fit="letterbox")
     choose_input(draft, evidence, usual, varies=label != "face")
-    draft.output(
-        "by the outputs' widths",
-        tensors=(OutputTensor(1 - scores, ("box", "keypoints")), OutputTensor(scores, ("scores",))),
-        keypoints=keypoints,
-    )
+    tensors = [
+        (OutputTensor(boxes, ("box", "keypoints")), OutputTensor(logits, ("scores",)))
+        for boxes, logits in pairs
+    ]
+    draft.output("by the outputs' widths", tensors=sum(tensors, ()), keypoints=keypoints)
     draft.output(
         "from the head convolutions" if shown else f"usual for {rows} anchors",
         grids=tuple((across, down) for down, across, _ in maps),
         anchors=[[(1, 1)] * anchors for _, _, anchors in maps],
     )
-    logits = at_rest is None or not at_rest[scores].any()
-    draft.output(
-        "offsets and sizes are in pixels, in this family",
-        box="anchor-linear",
-        activation="sigmoid" if logits else "none",
-    )
+    draft.output("offsets and sizes are in pixels, in this family", box="anchor-linear")
+    draft.output("by what ends the graph", activation="sigmoid" if raw_scores else "none")
     draft.nms("MediaPipe's default", method="weighted", iou=0.3)
     if label and not evidence.metadata.labels:
-        draft.choose(
-            f"MediaPipe's {label} detector has {keypoints} key points", {"labels": [label]}
-        )
+        reason = f"MediaPipe's {label} detector has {keypoints} key points"
+        draft.choose(reason, {"labels": [label]})
     return draft
+
+
+def _pair_outputs(evidence: Evidence) -> list[tuple[int, int]]:
+    """The positions of boxes and of their scores: one pair, or in some conversions one a level."""
+    shapes = [tensor.shape for tensor in evidence.outputs]
+    if {len(shape) for shape in shapes} != {3} or len(shapes) % 2:
+        return []
+    order = sorted(range(len(shapes)), key=lambda i: (-shapes[i][1], -shapes[i][2]))
+    pairs = list(zip(order[::2], order[1::2], strict=True))
+    width = shapes[order[0]][2]
+    fits = all(shapes[b][2] == width and shapes[s] == (1, shapes[b][1], 1) for b, s in pairs)
+    return pairs if fits and width >= 6 and width % 2 == 0 else []

@@ -7,14 +7,14 @@ from tercel.models.dense import choose_boxes, find_dense
 from tercel.models.draft import Draft
 from tercel.models.evidence import Evidence
 from tercel.models.feeding import YOLO_INPUT, choose_input
-from tercel.models.maps import paired_levels
+from tercel.models.maps import output_maps, paired_levels
 from tercel.models.recipe import OutputTensor
 
 _BINS = 16
 
 
 def propose(evidence: Evidence) -> Draft | None:
-    draft = _propose_decoded(evidence) or _propose_raw(evidence)
+    draft = _propose_decoded(evidence) or _propose_pairs(evidence) or _propose_maps(evidence)
     if draft is not None:
         choose_input(draft, evidence, YOLO_INPUT, varies=not evidence.metadata.ultralytics)
         draft.nms("Ultralytics' default", method="per-class", iou=0.7)
@@ -50,10 +50,31 @@ def _propose_decoded(evidence: Evidence) -> Draft | None:
     return draft
 
 
-def _propose_raw(evidence: Evidence) -> Draft | None:
+def _propose_pairs(evidence: Evidence) -> Draft | None:
     levels = paired_levels(evidence, 4 * _BINS)
     if levels is None:
         return None
     draft = Draft("yolo-split", f"{4 * _BINS} box logits and class scores for each level")
     levels.describe(draft, _BINS)
+    return draft
+
+
+def _propose_maps(evidence: Evidence) -> Draft | None:
+    """One map for each level, in which the box convolution is joined to the score convolution."""
+    maps = output_maps(evidence)
+    if not maps or len(maps) != len(evidence.levels) or evidence.at_rest is None:
+        return None
+    joined = [4 * _BINS, maps[0].channels - 4 * _BINS]
+    raw = not any(values.any() for values in evidence.at_rest)
+    if not raw or any([head.shape[3] for head in level] != joined for level in evidence.levels):
+        return None
+    draft = Draft("yolo-split", f"a map of {4 * _BINS} box logits and class scores for each level")
+    draft.output(
+        "the file leaves decoding out",
+        tensors=tuple(OutputTensor(m.index, ("box", "scores"), m.channels_first) for m in maps),
+        box="distances",
+        bins=_BINS,
+        strides=tuple(m.stride for m in maps),
+        activation="sigmoid",
+    )
     return draft

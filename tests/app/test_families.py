@@ -58,6 +58,9 @@ CASES = {
     "boxes and scores apart": (lambda: detectors.yolo_split(False), "yolo-split", CUT, 2),
     "boxes, scores and classes": (lambda: detectors.yolo_split(True), "yolo-split", CUT, 2),
     "raw yolov8 maps": (detectors.yolo_raw, "yolo-split", WHOLE, 2),
+    "raw yolov8 maps, joined": (lambda: detectors.yolo_raw(True), "yolo-split", WHOLE, 2),
+    "rt-detr": (detectors.rt_detr, "rt-detr", WHOLE, 2),
+    "nms as yolov7 has it": (lambda: detectors.with_nms_operator(True), "end-to-end", CUT, 2),
     "end to end": (detectors.end_to_end, "end-to-end", CUT, 2),
     "end to end in pixels": (lambda: detectors.end_to_end(pixels=True), "end-to-end", CUT, 2),
     "end to end of 1 class": (lambda: detectors.end_to_end(Body(classes=1)), "end-to-end", CUT, 0),
@@ -91,6 +94,7 @@ CASES = {
     "mediapipe of 4 classes": (lambda: mediapipe(swapped=True, classes=4), "mediapipe", WHOLE, 3),
     "model maker": (lambda: mediapipe(labels="background\na\nb\nc"), "mediapipe", WHOLE, 2),
     "blazeface": (detectors.blazeface, "blazeface", WHOLE, 0),
+    "blazeface by levels": (lambda: detectors.blazeface(joined=False), "blazeface", WHOLE, 0),
     "palm": (lambda: detectors.blazeface(7, std=255), "blazeface", WHOLE, 0),
 }
 FRAMES = {

@@ -173,17 +173,23 @@ def yolo_split(best_only):
     return body.build(boxes, body.g.reduce_max(scores, [2]), best)
 
 
-def yolo_raw():
+def yolo_raw(joined=False):
     body = Body()
     boxes, scores = yolov8_heads(body)
+    if joined:
+        return body.build(
+            *(body.g.concatenation(p, axis=3) for p in zip(boxes, scores, strict=True))
+        )
     return body.build(*scores[::-1], *boxes)
 
 
-def _listed(body, boxes, rows, scores, classes):
+def _listed(body, boxes, rows, scores, classes, like_yolov7=False):
     g = body.g
     found = [g.reshape(part, [-1, 1]) for part in (scores, g.cast(classes, dtype="float32"))]
-    table = g.concatenation([g.gather(g.reshape(boxes, [-1, 4]), rows), *found], axis=1)
-    return body.build(g.reshape(table, [1, -1, 6]))
+    boxes = g.gather(g.reshape(boxes, [-1, 4]), rows)
+    if like_yolov7:
+        return body.build(g.concatenation([g.mul(found[0], 0.0), boxes, *found[::-1]], axis=1))
+    return body.build(g.reshape(g.concatenation([boxes, *found], axis=1), [1, -1, 6]))
 
 
 def end_to_end(body=None, *, pixels=False):
@@ -195,14 +201,28 @@ def end_to_end(body=None, *, pixels=False):
     return _listed(body, boxes, rows, best, classes)
 
 
-def with_nms_operator():
+def with_nms_operator(like_yolov7=False):
     body = Body()
     g = body.g
     boxes, scores = yolov8_tables(body, pixels=True, corners=True)
     best, classes = g.reshape(g.reduce_max(scores, [2]), [-1]), g.arg_max(scores, 2)
     limits = (np.int32(100), np.float32(0.55), np.float32(0.25), np.float32(0))
     rows, kept, _ = g.non_max_suppression_v5(g.reshape(boxes, [-1, 4]), best, *limits)
-    return _listed(body, boxes, rows, kept, g.gather(g.reshape(classes, [-1]), rows))
+    classes = g.gather(g.reshape(classes, [-1]), rows)
+    return _listed(body, boxes, rows, kept, classes, like_yolov7)
+
+
+def rt_detr():
+    """Its decoder is a stand-in: a run of matrix products that change nothing."""
+    body = Body()
+    g = body.g
+    boxes, scores = yolov8_tables(body, bins=1)
+    _, queries = g.topk_v2(g.reshape(g.reduce_max(scores, [2]), [-1]), 1)
+    boxes, scores = (g.gather(table, queries, axis=1) for table in (boxes, scores))
+    for _ in range(12):
+        boxes = g.batch_matmul(boxes, np.eye(4))
+    best, pairs = g.topk_v2(g.reshape(scores, [-1]), 3)
+    return _listed(body, boxes, g.floor_div(pairs, 3), best, g.floor_mod(pairs, 3))
 
 
 def anchored_heads(body, strides, exponential):
@@ -312,7 +332,7 @@ def ssd(order=(0, 1, 2, 3), *, classes=3, target=None, background=True, **option
     return body.build(*(outputs[index] for index in order))
 
 
-def blazeface(keypoints=6, std=127.5):
+def blazeface(keypoints=6, std=127.5, joined=True):
     """Key point k lies k pixels right of the box's centre."""
     body = Body(std=std)
     boxes, logits = [], []
@@ -321,6 +341,10 @@ def blazeface(keypoints=6, std=127.5):
         points = [body.g.add(offset, np.float32([k, 0])) for k in range(keypoints)]
         boxes.append(body.head(*[offset, size, *points] * anchors))
         logits.append(body.head(*[logit] * anchors))
+    if not joined:
+        return body.build(
+            *(body.rows([m], 1) for m in logits), *(body.rows([m], 16) for m in boxes)
+        )
     return body.build(body.rows(boxes, 4 + 2 * keypoints), body.rows(logits, 1))
 
 
