@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from tercel.inference.errors import InputError, ModelError, TercelError
 from tercel.inference.graph import Array, Tensor
+from tercel.inference.kernels.specs import Product
 from tercel.inference.ops.product import multiply_adds
 from tercel.inference.plan.buffers import aligned_zeros
 from tercel.inference.plan.plan import Job
@@ -30,7 +31,8 @@ class LayerTime:
     backend: str
     kernel: str
     shape: tuple[int, ...]  # of its output
-    macs: int
+    macs: int  # multiply-adds, by the operator's definition
+    arithmetic: str  # of a native product: f32, i8, i16 or dynamic; otherwise empty
     seconds: float
 
 
@@ -134,7 +136,9 @@ class Session:
 def _timed_actions(instance: Instance, times: list[LayerTime], jobs: list[Job]) -> list[Action]:
     def timed(job: Job, action: Action) -> Action:
         node = job.node
-        layer = node.index, job.op, job.backend, job.kernel, node.output.shape, multiply_adds(node)
+        names = job.op, job.backend, job.kernel
+        schemes = (entry.spec.scheme for entry in job.entries if isinstance(entry.spec, Product))
+        layer = node.index, *names, node.output.shape, multiply_adds(node), next(schemes, "")
 
         def run() -> None:
             start = perf_counter()

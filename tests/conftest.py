@@ -42,3 +42,12 @@ def shared_cache(request):
         patch.setenv("TERCEL_CACHE_DIR", str(request.config.cache.mkdir("tercel")))
         patch.delenv("TERCEL_ISA", raising=False)
         yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where everything is provided, as in CI, a skipped test is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("TERCEL_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr}"
+    return report

@@ -26,6 +26,7 @@ COMMANDS: list[str] = [
     "inspect",
     "eval",
     "run",
+    "bench",
     "models",
 ]
 

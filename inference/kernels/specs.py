@@ -329,3 +329,20 @@ FINISHED, FAULT, CLAIMS = 0, 8, 16  # positions among the int64 counters, a cach
 class Walk(Spec):
     module = "walk"
     Params = WalkParams
+
+
+class PeakParams(NamedTuple):
+    """A unit is one step of a tile. Scratch is 64 zero bytes for each of its sums."""
+
+
+@dataclass(frozen=True)
+class Peak(Spec):
+    module = "peak"
+    Params = PeakParams
+
+    operands: Operands
+    tile: Tile
+
+    @property
+    def name(self) -> str:
+        return f"peak_{self.operands.data}"

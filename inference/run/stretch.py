@@ -14,7 +14,7 @@ from tercel.inference.plan.table import Entry
 from tercel.inference.run.workers import WORKERS
 
 _WORD = ctypes.c_int64
-_Walker = ctypes.CFUNCTYPE(ctypes.c_int32, _WORD, _WORD, _WORD, _WORD)
+Kernel = ctypes.CFUNCTYPE(ctypes.c_int32, _WORD, _WORD, _WORD, _WORD)
 _LEAST_SHARED_CYCLES = 300_000  # a sleeping worker takes some tens of microseconds to arrive
 
 if sys.platform == "win32":
@@ -43,7 +43,7 @@ class Stretch:
             WalkParams(address_of(steps), len(rows), self._threads, yield_core), np.int64
         )
 
-        self._walk = _Walker(kernels[Walk()])
+        self._walk = Kernel(kernels[Walk()])
         self._header = address_of(header)
         self._scratch = [
             address_of(scratch) + row * scratch.strides[0] for row in range(len(scratch))

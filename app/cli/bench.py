@@ -1,0 +1,88 @@
+"""`tercel bench`"""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from tercel.app.cli.options import ExecutorOptions, Json, ModelArgument, declare_option
+from tercel.app.cli.run import Inputs, Shapes
+from tercel.app.cli.table import format_table
+from tercel.inference.errors import UsageError
+
+
+def command(
+    model: ModelArgument,
+    executor: ExecutorOptions,
+    runs: Annotated[
+        int, declare_option("Timing", "--runs", "N", "Timed runs. Default: 50.", min=1)
+    ] = 50,
+    against: Annotated[
+        str | None, declare_option("Timing", "--against", "litert", "Time LiteRT too, in turns.")
+    ] = None,
+    profile: Annotated[
+        bool, declare_option("Timing", "--profile", None, "Time each layer.")
+    ] = False,
+    inputs: Inputs = None,
+    shapes: Shapes = None,
+    as_json: Json = False,
+) -> None:
+    """Warm up and time a whole network, as exported. Inputs that are not given are noise."""
+    if against not in (None, "litert"):
+        raise UsageError(f"--against has {against!r}; the only rival is litert.")
+    from tercel.app import benchmark, tensor_files
+    from tercel.inference.network import load
+    from tercel.inference.reader import read_model
+    from tercel.models.sources import resolve_model
+
+    source = read_model(resolve_model(model))
+    graph = source.graph
+    given_shapes = tensor_files.parse_shapes(shapes or [], graph.inputs)
+    arrays = benchmark.sample_inputs(graph, given_shapes)
+    arrays |= tensor_files.load_inputs(inputs or [], graph.inputs, given_shapes)
+    network = load(graph, **executor.keywords())
+    session, threads = network.session(), network._plan.threads
+    session.run(arrays)
+
+    contenders: dict[str, benchmark.Run] = {"tercel": lambda: session.run(arrays)}
+    if against:
+        contenders["litert"] = benchmark.litert_run(source.content, graph, arrays, threads)
+    report: dict[str, Any] = {
+        "model": model,
+        "cpu": benchmark.cpu_name(),
+        "isa": network.isa,
+        "threads": threads,
+        "runs": runs,
+        **benchmark.race(contenders, runs),
+    }
+    if against:
+        report["speedup"] = report["litert"]["median_ms"] / report["tercel"]["median_ms"]
+    if profile:
+        report["layers"] = benchmark.profile_layers(network, arrays, runs)
+    print(json.dumps(report) if as_json else "\n".join(_lines(report)))
+
+
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    if "layers" in report:
+        heading = ("op", "operator", "kernel", "output", "ms", "GMAC/s", "of peak")
+        yield format_table([heading, *map(_layer_row, report["layers"])], "><<<>>>") + "\n"
+    threads = "1 thread" if report["threads"] == 1 else f"{report['threads']} threads"
+    yield f"{report['model']} on {report['cpu']} ({report['isa']}), {threads}, {report['runs']} runs"
+    for key, name in (("tercel", "Tercel"), ("litert", "LiteRT")):
+        if times := report.get(key):
+            spread = f"{times['min_ms']:.3f} to {times['max_ms']:.3f}"
+            yield f"{name}  {times['median_ms']:8.3f} ms  (median; {spread})"
+    if "speedup" in report:
+        yield f"Tercel is {report['speedup']:.2f}x as fast as LiteRT"
+
+
+def _layer_row(layer: dict[str, Any]) -> tuple[str, ...]:
+    share = layer["share_of_peak"]
+    return (
+        str(layer["index"]) if layer["index"] >= 0 else "",
+        layer["op"],
+        layer["kernel"] or layer["backend"],
+        "x".join(map(str, layer["shape"])),
+        f"{layer['ms']:.3f}",
+        f"{layer['gmac_per_s']:.1f}" if layer["macs"] else "",
+        "" if share is None else f"{share:.0%}",
+    )

@@ -1,0 +1,31 @@
+"""Measures how many multiply-adds one core can do."""
+
+from time import perf_counter
+
+import numpy as np
+
+from tercel.inference.jit.library import load_kernels
+from tercel.inference.kernels.simd import Isa
+from tercel.inference.kernels.specs import Peak
+from tercel.inference.native.layer import operands_of
+from tercel.inference.ops.product import Scheme
+from tercel.inference.plan.buffers import address_of, aligned_zeros
+from tercel.inference.run.stretch import Kernel
+
+_STEPS = 50_000  # well under a millisecond, so that some trial is not interrupted
+_TRIALS = 60
+
+
+def peak_macs_per_second(isa: Isa, scheme: Scheme) -> float:
+    operands = operands_of(scheme, isa)
+    spec = Peak(operands, isa.tiles(operands)[0])
+    kernel = Kernel(load_kernels([spec], isa, lambda *_: None)[spec])
+    sums = spec.tile.rows * spec.tile.vectors
+    zeros = aligned_zeros((sums, 64), np.uint8)
+
+    def trial() -> float:
+        start = perf_counter()
+        kernel(0, 0, _STEPS, address_of(zeros))
+        return perf_counter() - start
+
+    return _STEPS * sums * isa.lanes * operands.group / min(trial() for _ in range(_TRIALS))

@@ -1,0 +1,50 @@
+import pytest
+
+from tercel.inference.kernels.simd import every_isa
+from tercel.inference.plan import plan
+from tercel.inference.plan.buffers import aligned_zeros
+from tests.support.kernels import runnable, use_isa
+
+GAP = 1024
+
+
+@pytest.fixture(params=every_isa(), ids=lambda isa: type(isa).__name__)
+def isa(request, monkeypatch):
+    chosen = runnable(request.param)
+    use_isa(monkeypatch, chosen)
+    return chosen
+
+
+@pytest.fixture
+def guarded(monkeypatch):
+    """Buffers lie apart, in memory full of NaN. Kernels must leave the gaps as they were."""
+    gaps, checks = [], []
+
+    def place_apart(lifetimes):
+        gaps.clear()
+        end = 0
+        for buffer in lifetimes:
+            buffer.offset = -(-(end + GAP) // 64) * 64
+            gaps.append(slice(end, buffer.offset))
+            end = buffer.offset + buffer.nbytes
+        gaps.append(slice(end, end + GAP))
+        return end + GAP
+
+    def arena(shape, dtype):
+        memory = aligned_zeros(shape, dtype)
+        memory[...] = 255
+        checks.extend(memory[gap] for gap in gaps)
+        return memory
+
+    def scratch(shape, dtype):
+        memory = aligned_zeros((shape[0], shape[1] + GAP), dtype)
+        memory[...] = 255
+        checks.append(memory[:, shape[1] :])
+        return memory[:, : shape[1]]
+
+    monkeypatch.setattr(plan, "place", place_apart)
+    monkeypatch.setattr("tercel.inference.session.aligned_zeros", arena)
+    monkeypatch.setattr("tercel.inference.run.instance.aligned_zeros", scratch)
+    yield
+    assert checks
+    assert all((gap == 255).all() for gap in checks), "a kernel stored outside its memory"

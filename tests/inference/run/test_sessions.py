@@ -1,0 +1,185 @@
+"""Sessions, threads, changing shapes, backends and deferred outputs."""
+
+import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tercel
+from tercel.inference.network import Network
+from tercel.inference.run import instance
+from tercel.inference.run.plans import MOST_PLANS
+from tests.support.kernels import random_weights, scale_for
+from tests.support.models import random_array, random_inputs
+
+
+def small_cnn(dtype="int8", shape=(1, 48, 48, 16)):
+    rng, g = np.random.default_rng(0), tercel.GraphBuilder()
+    x = y = g.input("x", shape, dtype, **scale_for(rng, dtype))
+    for _ in range(3):
+        y = g.conv_2d(y, random_weights(g, rng, (16, 3, 3, 16), dtype), **scale_for(rng, dtype, 30))
+        y = g.add(
+            g.max_pool_2d(y, size=3, stride=1, padding="same"), x, **scale_for(rng, dtype, 30)
+        )
+    return g.build(y=y)
+
+
+@pytest.fixture
+def many_cores(monkeypatch):
+    monkeypatch.setattr("tercel.inference.network.available_cores", lambda: 8)
+
+
+@pytest.mark.usefixtures("many_cores")
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_any_number_of_threads_and_sessions_gives_the_same_bits(dtype):
+    graph = small_cnn(dtype, (2, 61, 47, 16))
+    inputs = [random_inputs(graph, seed) for seed in range(4)]
+    alone = tercel.load(graph, threads=1).session()
+    expected = [alone.run(x)["y"] for x in inputs]
+
+    def agrees(network, number):
+        session = network.session()
+        return all(
+            np.array_equal(session.run(inputs[number])["y"], expected[number]) for _ in range(20)
+        )
+
+    for threads in (1, 2, 3, 8):
+        network = tercel.load(graph, threads=threads)
+        assert (max(e.chunks for job in network._plan.jobs for e in job.entries) > 1) == (
+            threads > 1
+        )
+        with ThreadPoolExecutor(4) as pool:
+            assert all(pool.map(agrees, [network] * 4, range(4)))
+
+
+@pytest.mark.usefixtures("many_cores")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_run_a_threaded_network():
+    graph = small_cnn(shape=(2, 61, 47, 16))
+    session, inputs = tercel.load(graph, threads=2).session(), random_inputs(graph)
+    expected = session.run(inputs)["y"]
+    context = multiprocessing.get_context("fork")
+    child = context.Process(
+        target=lambda: np.testing.assert_array_equal(session.run(inputs)["y"], expected)
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_two_threads_in_one_session_get_an_error(monkeypatch):
+    inside, release, run_twin = threading.Event(), threading.Event(), instance.run_twin
+
+    def held(*arguments):
+        inside.set()
+        release.wait(60)
+        return run_twin(*arguments)
+
+    monkeypatch.setattr(instance, "run_twin", held)
+    g = tercel.GraphBuilder()
+    session = tercel.load(g.build(y=g.neg(g.input("x", [1]))), "reference").session()
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(session.run, np.float32([1]))
+        inside.wait(60)
+        with pytest.raises(tercel.TercelError, match="its own"):
+            session.run(np.float32([2]))
+        release.set()
+        assert first.result()["y"] == -1
+
+
+def test_outputs_are_fresh_even_when_they_are_inputs_or_constants():
+    g = tercel.GraphBuilder()
+    x = g.input("x", [2])
+    session = tercel.load(g.build(b=g.neg(x), a=x, c=g.constant([7]), again=x)).session()
+    first = session.run(np.float32([1, 2]))
+    first["c"][0] = 0
+    assert session.run(np.float32([3, 4]))["c"] == 7
+    assert [(name, v.tolist()) for name, v in first.items()] == [
+        ("b", [-1, -2]), ("a", [1, 2]), ("c", [0]), ("again", [1, 2])
+    ]  # fmt: skip
+
+
+def test_shapes_change_between_runs_and_plans_are_bounded():
+    rng, g = np.random.default_rng(0), tercel.GraphBuilder()
+    weights = random_array(rng, (64, 8), np.float32)
+    network = tercel.load(g.build(y=g.fully_connected(g.input("x", [-1, 8]), weights)))
+    session = network.session()
+    for rows in [3, 40, 0, 3, *range(60, 60 + 3 * MOST_PLANS), 3]:
+        x = random_array(rng, (rows, 8), np.float32)
+        np.testing.assert_allclose(session.run(x)["y"], x @ weights.T, atol=1e-5)
+    plans = list(network._plans._plans.values())
+    assert len(plans) == MOST_PLANS >= len(session._ready)
+    assert len({id(plan._packed[0][0]) for plan in plans}) <= 5  # one per tile, not per shape
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (np.zeros((1, 2), np.float32), r"takes 'a' as float32 \[any, 2\], 'b'.*pass a dict"),
+        ({"a": np.zeros((1, 2), np.float32)}, r"takes 'a'.*'b'.*given \['a'\]"),
+        ({"a": np.zeros((1, 2)), "b": 0}, r"'a' must be float32 \[any, 2\], but it is float64"),
+        ({"a": np.zeros((1, 3), np.float32), "b": 0}, r"\[any, 2\], but it is float32 \[1, 3\]"),
+        ({"a": [[1], [1, 2]], "b": 0}, "ragged"),
+        ({"a": np.zeros((2, 2), "f4"), "b": np.zeros((3, 2), "f4")}, r"cannot run on a \[2, 2\]"),
+    ],
+)
+def test_wrong_inputs_are_told_what_was_expected(given, message):
+    g = tercel.GraphBuilder()
+    session = tercel.load(g.build(y=g.add(g.input("a", [-1, 2]), g.input("b", [-1, 2])))).session()
+    with pytest.raises(tercel.TercelError, match=message):
+        session.run(given)
+
+
+def test_backends_are_an_order_of_preference_for_each_operator():
+    g = tercel.GraphBuilder()
+    graph = g.build(y=g.cos(g.neg(g.input("x", [2]))))
+
+    def backends(order):
+        return [row.backend for row in tercel.load(graph, order)._placements()]
+
+    assert backends(["native", "reference"]) == ["native", "reference"]
+    assert backends("reference,native") == ["reference", "reference"]
+    with pytest.raises(tercel.TercelError, match=r"cannot run COS.*native,reference"):
+        backends("native")
+    with pytest.raises(tercel.TercelError, match=r"'npu'.*native, reference"):
+        backends(["npu", "native"])
+
+
+def test_a_model_past_the_memory_limit_is_refused_at_load(monkeypatch):
+    g = tercel.GraphBuilder()
+    x = g.input("x", [200_000])
+    graph = g.build(a=g.neg(x), b=g.abs(x))
+    monkeypatch.setenv("TERCEL_MEMORY_LIMIT_MB", "2")
+    with pytest.raises(tercel.TercelError, match=r"needs 3 MB.*TERCEL_MEMORY_LIMIT_MB"):
+        tercel.load(graph)
+
+
+@pytest.mark.parametrize("scheme", ["int8", "float32", "dynamic"])
+def test_deferred_outputs_are_right_at_the_wanted_cells(scheme):
+    rng, g = np.random.default_rng(0), tercel.GraphBuilder()
+    dtype = "float32" if scheme == "dynamic" else scheme
+
+    def conv(x, size):
+        weights = random_weights(g, rng, (32, *size, 32), scheme)
+        return g.conv_2d(x, weights, padding="same", **scale_for(rng, dtype, 40))
+
+    body = conv(g.input("x", [1, 20, 19, 32], dtype, **scale_for(rng, dtype)), (1, 1))
+    boxes = conv(conv(conv(body, (3, 3)), (2, 5)), (1, 1))
+    graph = g.build(boxes=boxes, scores=conv(body, (1, 1)))
+    network = Network(graph, deferred=["boxes"])
+    assert len(network._plan.later_jobs) == 3
+    assert len(network._plan.masks) == (0 if scheme == "dynamic" else 3)
+    session, whole = network.session(), tercel.load(graph).session()
+    for seed, share in enumerate([0.02, 0, 0.3, 1, 0.01]):
+        inputs = random_inputs(graph, seed)
+        found, expected = session._run_in_place(inputs), whole.run(inputs)
+        for _ in range(2):
+            cells = rng.random((20, 19)) < share
+            session._complete({"boxes": cells})
+            limit = 1e-5 * np.abs(expected["boxes"]).max() if dtype == "float32" else 0
+            np.testing.assert_allclose(
+                found["boxes"][0, cells], expected["boxes"][0, cells], 0, limit
+            )
+        np.testing.assert_array_equal(found["scores"], expected["scores"])
