@@ -7,6 +7,7 @@ batches, best first, until enough are kept. Most anchors are never decoded.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from tercel.inference.ops.suppression import overlaps
 DETECTION_POSTPROCESS = "TFLite_Detection_PostProcess"
 
 _FIRST_BATCH, _LARGEST_BATCH = 48, 256
+_FEW_COLUMNS = 8
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ def _detection_shapes(node: Node) -> list[Shape]:
         f" anchors {list(anchors.shape)}",
     )
     classes = options.num_classes
+    node.require(count, "it has no anchors")
     node.require(classes > 0 and scores.shape[2] - classes in (0, 1), f"it has {classes} classes")
     limits = options.max_detections, options.max_classes_per_detection, options.detections_per_class
     node.require(min(limits) > 0, "a limit on its detections is under 1")
@@ -111,6 +114,16 @@ def _suppress(
     return kept, kept_boxes
 
 
+def _row_maxima(rows: Array, first: int) -> Array:
+    """`rows[:, first:].max(1)`, without the cost that NumPy's reduction has for each short row."""
+    width = rows.shape[1]
+    if width <= _FEW_COLUMNS:
+        return np.asarray(reduce(np.maximum, rows.T[first:]))
+    bounds = np.arange(0, rows.size, width).repeat(1 + first)
+    bounds[first :: 1 + first] += first
+    return np.maximum.reduceat(rows.reshape(-1), bounds)[first :: 1 + first]
+
+
 @operator(DETECTION_POSTPROCESS, _detection_shapes, 3)
 def detection_postprocess(node: Node, codes: Array, stored: Array, anchors: Array) -> list[Array]:
     options = DetectionOptions.of(node)
@@ -140,7 +153,7 @@ def detection_postprocess(node: Node, codes: Array, stored: Array, anchors: Arra
             scores[i], classes[i], boxes[i] = entry
         return [boxes, classes, scores, np.array(len(found))]
 
-    best = dequantize(stored[:, first_class:].max(1), scores_tensor)
+    best = dequantize(_row_maxima(stored, first_class), scores_tensor)
     kept, kept_boxes = _suppress(best, decode, options, options.max_detections)
     rows = dequantize(stored[kept, first_class:], scores_tensor)
     each = options.max_classes_per_detection

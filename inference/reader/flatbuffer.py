@@ -30,6 +30,7 @@ class Flatbuffer:
 
     def __init__(self, content: bytes) -> None:
         self.content = content
+        self.decoded: dict[object, dict[str, Any]] = {}  # tables of scalars, which often repeat
         self._allowance = 16 * len(content) + (1 << 20)
 
     def root(self) -> "Table":
@@ -67,6 +68,12 @@ class Table:
         if not offset:
             return 0
         return struct.unpack_from("<" + code, self.file.content, self.position + offset)[0]
+
+    def scalars(self) -> tuple[tuple[int, ...], bytes]:
+        """A key that two tables share only if their scalars of up to 32 bits are the same."""
+        start, size = self.position + 4, max(self._offsets)  # past the distance to the vtable
+        self.file.spend(size)
+        return self._offsets, self.file.content[start : start + size]
 
     def table(self, field: int) -> "Table | None":
         target = self._follow(field)

@@ -56,6 +56,7 @@ def _tables_by_lower_name() -> dict[str, str]:
     return {name.lower(): name for union in unions for name in enum_names(union).values()}
 
 
+@cache
 def options_table(op: str) -> str | None:
     """The name of the table that holds a builtin operator's options, if it has one."""
     regular = op.replace("_", "").lower() + "options"
@@ -75,8 +76,16 @@ def read_options(op: str, kind: str | None = None, stored: Table | None = None) 
     table = options_table(op)
     if table is None or not option_fields(table):
         return {}
-    if kind != table:
-        stored = None
+    if stored is None or kind != table:
+        return _decode(op, table, None)
+    key = table, stored.scalars()
+    options = stored.file.decoded.get(key) or _decode(op, table, stored)
+    if not any(isinstance(value, tuple | bytes | None) for value in options.values()):
+        stored.file.decoded[key] = options
+    return dict(options)
+
+
+def _decode(op: str, table: str, stored: Table | None) -> dict[str, Any]:
     accessors = getattr(_generated(table), table)()
     accessors.Init(*((stored.file.content, stored.position) if stored else _EMPTY_TABLE))
     options = {}

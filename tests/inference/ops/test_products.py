@@ -93,13 +93,15 @@ def test_transposed_convolution(scheme, size, target, options):
     [((4, 6), 2, "SAME", (8, 12)), ((5, 4), 4, "SAME", (9, 8)), ((3, 4), 3, "VALID", (7, 9))],
 )
 def test_mediapipe_transposed_convolution(shape, size, padding, target):
-    """LiteRT lacks this operator, so the oracle is the builtin that it is equal to."""
+    """Only XNNPACK has this operator, and only for some sizes; the builtin covers the rest."""
     (image, weights, bias), _ = operands("float", [1, *shape, 3], [5, size, size, 3])
     weights = np.random.default_rng(0).standard_normal(weights.shape)
     options = {"stride": 2, "padding": padding}
     custom, inputs = one_operator("Convolution2DTransposeBias", image, weights, bias, **options)
     builtin, _ = one_operator("TRANSPOSE_CONV", [1, *target, 5], weights, image, bias, **options)
     assert_close(*run(to_tflite(custom), inputs), *run_litert(to_tflite(builtin), inputs))
+    if size == 2:
+        agrees("Convolution2DTransposeBias", image, weights, bias, kernels="default", **options)
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,12 @@ def test_postprocess(seed, dtype, options):
         assert not ours[:, rows:].any()  # LiteRT leaves old memory there
 
 
+@pytest.mark.parametrize("classes", [20, 21])
+@pytest.mark.parametrize("dtype", ["float32", "uint8"])
+def test_postprocess_with_many_classes(dtype, classes):
+    agrees(POSTPROCESS, *ssd_heads(0, dtype, columns=21), num_classes=classes)
+
+
 def test_postprocess_with_several_classes_per_box():
     codes, _, anchors = ssd_heads(0, "float32")
     scores = fed(np.random.default_rng(0).random((1, 400, 5)), "float32")
