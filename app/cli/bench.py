@@ -66,7 +66,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         heading = ("op", "operator", "kernel", "output", "ms", "GMAC/s", "of peak")
         yield format_table([heading, *map(_layer_row, report["layers"])], "><<<>>>") + "\n"
     threads = "1 thread" if report["threads"] == 1 else f"{report['threads']} threads"
-    yield f"{report['model']} on {report['cpu']} ({report['isa']}), {threads}, {report['runs']} runs"
+    yield "{model} on {cpu} ({isa}), {0}, {runs} runs".format(threads, **report)
     for key, name in (("tercel", "Tercel"), ("litert", "LiteRT")):
         if times := report.get(key):
             spread = f"{times['min_ms']:.3f} to {times['max_ms']:.3f}"

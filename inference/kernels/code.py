@@ -210,6 +210,10 @@ class Code:
     def store(self, address: Value, value: Value) -> None:
         self.builder.store(value.ir, self.pointer(address), align=1)
 
+    def prefetch(self, address: Value) -> None:
+        for_reading, second_level, data = (self.constant(flag, np.int32) for flag in (0, 2, 1))
+        self.call("prefetch.p0", [self.pointer(address), for_reading, second_level, data], None)
+
     def forget_memory(self) -> None:
         """Make later loads happen again, so that earlier ones need no registers until then."""
         self.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)

@@ -7,67 +7,80 @@ With staged inputs a, their zero point z, and weights w + c whose packed part is
 The last term is packed with the weights. `sum_windows` gives the middle one, where c is not 0.
 """
 
-from itertools import groupby
+from itertools import product
 
 import numpy as np
 
 from tercel.inference.kernels.code import Code, Value, Variable
-from tercel.inference.kernels.functions import UNARY
+from tercel.inference.kernels.finish import Grid, finish
 from tercel.inference.kernels.simd import Isa
+from tercel.inference.kernels.simd.portable import Operands, Tile
 from tercel.inference.kernels.specs import BIAS_ROW, HEADER_ROWS, SCALE_ROW, START_ROW, Product
 from tercel.inference.kernels.tile import Fields, tile
 
-Grid = dict[tuple[int, int], Value]  # by row and vector
+
+def header_row(isa: Isa, block: Value, vectors: int, row: int, dtype: str) -> list[Value]:
+    start, step = block + 4 * vectors * isa.lanes * row, isa.lanes * np.dtype(dtype).itemsize
+    return [block.code.load(start + v * step, dtype, isa.lanes) for v in range(vectors)]
+
+
+def step_bytes(isa: Isa, operands: Operands, shape: Tile) -> int:
+    """The size of the weights that one step reads."""
+    per_vector = isa.lanes * operands.group * np.dtype(operands.weights).itemsize
+    return shape.depth * shape.vectors * per_vector
+
+
+def multiply_step(
+    isa: Isa,
+    operands: Operands,
+    shape: Tile,
+    sums: dict[tuple[int, int], Variable],
+    inputs: list[Value],
+    weights: Value,
+    depthwise: bool = False,
+) -> None:
+    """Add one step to every sum. `inputs` has an address for each row."""
+    code, lanes = weights.code, isa.lanes * operands.group
+
+    def vectors_at(address: Value, dtype: str) -> list[Value]:
+        size, count = lanes * np.dtype(dtype).itemsize, shape.depth * shape.vectors
+        return [code.load(address + index * size, dtype, lanes) for index in range(count)]
+
+    factors = vectors_at(weights, operands.weights)
+    for row, address in enumerate(inputs):
+        if depthwise:
+            data = vectors_at(address, operands.data)
+        else:
+            groups = isa.broadcast(address, operands, shape.depth)
+            data = [repeated for repeated in groups for _ in range(shape.vectors)]
+        for index, pair in enumerate(zip(data, factors, strict=True)):
+            total = sums[row, index % shape.vectors]
+            total.value = isa.dot(total.value, *pair)
 
 
 class Panel:
-    """Writes the code for one tile of pixels by one block of output channels."""
+    """Writes the sums of one tile of pixels by one block of output channels."""
 
-    def __init__(
-        self, isa: Isa, spec: Product, p: Fields, weights: Value, channel: Value, ranges: Value
-    ) -> None:
+    def __init__(self, isa: Isa, spec: Product, p: Fields, weights: Value, ranges: Value) -> None:
         self.code, self.isa, self.spec, self.p = weights.code, isa, spec, p
-        self.weights, self.channel, self.ranges = weights, channel, ranges
-        self.cells = list(np.ndindex(spec.tile.rows, spec.tile.vectors))
-        self.columns = spec.tile.vectors * isa.lanes
+        self.weights, self.ranges = weights, ranges
+        self.cells = list(product(range(spec.tile.rows), range(spec.tile.vectors)))
 
     def header(self, row: int, dtype: str) -> list[Value]:
-        start = self.weights + 4 * self.columns * row
-        step = self.isa.lanes * np.dtype(dtype).itemsize
-        vectors = range(self.spec.tile.vectors)
-        return [self.code.load(start + v * step, dtype, self.isa.lanes) for v in vectors]
+        return header_row(self.isa, self.weights, self.spec.tile.vectors, row, dtype)
 
     def accumulate(self, initial: Grid, windows: list[Value], begin: Value, end: Value) -> Grid:
         """Add steps [begin, end) of the sum."""
-        code, isa, (group, data_type, weights_type) = self.code, self.isa, self.spec.operands
-        rows, vectors, depth = self.spec.tile
-        lanes = isa.lanes * group
-        data_bytes, weight_bytes = (lanes * np.dtype(t).itemsize for t in (data_type, weights_type))
-        step_bytes = depth * vectors * weight_bytes
-
+        code, isa, spec, offsets = self.code, self.isa, self.spec, self.p.offsets
+        advance = step_bytes(isa, spec.operands, spec.tile)
+        header_bytes = 4 * spec.tile.vectors * isa.lanes * HEADER_ROWS
         sums = {cell: Variable(value) for cell, value in initial.items()}
-        cursor = Variable(self.weights + 4 * self.columns * HEADER_ROWS + begin * step_bytes)
-        offsets = self.p.offsets
+        cursor = Variable(self.weights + header_bytes + begin * advance)
         with code.loop(offsets + 4 * begin, offsets + 4 * end, 4) as entry:
             offset = code.load(entry, np.int32).to(np.int64)
-            weights = [
-                code.load(cursor.value + index * weight_bytes, weights_type, lanes)
-                for index in range(depth * vectors)
-            ]
-            for row in range(rows):
-                address = windows[row] + offset
-                if self.spec.depthwise:
-                    data = [
-                        code.load(address + v * data_bytes, data_type, lanes)
-                        for v in range(vectors)
-                    ]
-                else:
-                    groups = isa.broadcast(address, self.spec.operands, depth)
-                    data = [repeated for repeated in groups for _ in range(vectors)]
-                for index, operands in enumerate(zip(data, weights, strict=True)):
-                    total = sums[row, index % vectors]
-                    total.value = isa.dot(total.value, *operands)
-            cursor.value += step_bytes
+            inputs = [window + offset for window in windows]
+            multiply_step(isa, spec.operands, spec.tile, sums, inputs, cursor.value, spec.depthwise)
+            cursor.value += advance
         return {cell: total.value for cell, total in sums.items()}
 
     def sum_exactly(self, windows: list[Value]) -> Grid:
@@ -112,68 +125,6 @@ class Panel:
         by_row = [self.code.load(self.range_of(pixel), np.float32) for pixel in pixels]
         return {(row, v): real.times_plus(by_row[row], bias[v]) for (row, v), real in reals.items()}
 
-    def addresses(self, base: Value, step: Value, pixels: list[Value], size: int) -> list[Value]:
-        first = base + self.channel * size
-        return [first + pixel * step for pixel in pixels]
-
-    def store(self, results: Grid, pixels: list[Value]) -> None:
-        """Store vectors, each at the place of its cell."""
-        p, lanes = self.p, self.isa.lanes
-        size = results[0, 0].dtype.itemsize
-        outputs = self.addresses(p.output, p.output_step, pixels, size)
-        remaining = p.output_channels - self.channel
-        for (row, v), vector in results.items():
-            self.isa.store_first(outputs[row] + v * lanes * size, vector, remaining - v * lanes)
-
-    def finish_floats(self, reals: Grid, pixels: list[Value]) -> Grid:
-        code, p, lanes = self.code, self.p, self.isa.lanes
-        activate = UNARY[self.spec.activation or "CLAMP"]
-        minimum, maximum, alpha = p.minimum, p.maximum, p.alpha
-        results = {
-            cell: Variable(activate(real.at_least(minimum).at_most(maximum), alpha))
-            for cell, real in reals.items()
-        }
-        with code.when(p.residual.differs(0)):
-            residuals = self.addresses(p.residual, p.residual_step, pixels, 4)
-            minimum, maximum = p.residual_minimum, p.residual_maximum
-            for (row, v), result in results.items():
-                total = result.value + code.load(residuals[row] + 4 * lanes * v, np.float32, lanes)
-                result.value = total.at_least(minimum).at_most(maximum)
-        return {cell: result.value for cell, result in results.items()}
-
-    def finish_words(self, reals: Grid) -> Grid:
-        low, high = self.p.low.to(np.float32), self.p.high.to(np.float32)
-        return {cell: self.isa.round(real, low, high).to(np.int16) for cell, real in reals.items()}
-
-    def finish_bytes(self, reals: Grid) -> Grid:
-        """Narrow four cells at a time, whatever their rows, so that no lane of a table is idle."""
-        code, isa, p = self.code, self.isa, self.p
-        fours = [self.cells[at : at + 4] for at in range(0, len(self.cells), 4)]
-        bounds = p.zero_point, p.low, p.high
-        packed = [
-            Variable(isa.narrow([reals[cell] for cell in (four * 4)[:4]], *bounds))
-            for four in fours
-        ]
-        table, flip = p.table, p.output_flip.to(np.uint8)
-        with code.either(table.differs(0)) as (with_table, without):
-            with with_table:
-                for vector in packed:
-                    vector.value = isa.look_up(table, vector.value)
-            with without:
-                for vector in packed:
-                    vector.value ^= flip
-
-        pieces = {}
-        for four, vector in zip(fours, packed, strict=True):
-            for _, run in groupby(range(len(four)), key=lambda index: four[index][0]):
-                at, *rest = run
-                end = at + 1 + len(rest)
-                while at < end:  # the largest aligned piece that stays in its row
-                    size = next(size for size in (4, 2, 1) if at % size == 0 and at + size <= end)
-                    pieces[four[at]] = vector.value[at * isa.lanes : (at + size) * isa.lanes]
-                    at += size
-        return pieces
-
 
 def _sums_windows(spec: Product) -> bool:
     return spec.scheme == "i8" and spec.operands.weights == "int8" and not spec.depthwise
@@ -195,7 +146,7 @@ def multiply_panel(
     ranges: Value,
 ) -> None:
     """One block of output channels for `count` listed pixels."""
-    panel, rows = Panel(isa, spec, p, weights, channel, ranges), range(spec.tile.rows)
+    panel, rows = Panel(isa, spec, p, weights, ranges), range(spec.tile.rows)
     for entries in (windows, pixels, window_sums):  # a ragged last tile repeats the last pixel
         last = code.load(entries + 8 * count - 8)
         for row in rows[:-1]:
@@ -215,14 +166,7 @@ def multiply_panel(
             sums = panel.accumulate(initial, starts, code.constant(0), p.steps)
         code.forget_memory()
         indices = listed(pixels)
-        reals = panel.rescale(sums, indices)
-        if spec.scheme == "i8":
-            results = panel.finish_bytes(reals)
-        elif spec.scheme == "i16":
-            results = panel.finish_words(reals)
-        else:
-            results = panel.finish_floats(reals, indices)
-        panel.store(results, indices)
+        finish(isa, p, spec.scheme, spec.activation, panel.rescale(sums, indices), indices, channel)
 
 
 @tile

@@ -117,8 +117,73 @@ class Product(Spec):
     @property
     def name(self) -> str:
         kind = "depthwise" if self.depthwise else "conv"
-        shape = f"{self.tile.rows}x{self.tile.vectors}v"
-        return "_".join(filter(None, [kind, self.scheme, shape, self.activation.lower()]))
+        return "_".join(filter(None, [kind, self.scheme, self.tile.name, self.activation.lower()]))
+
+
+class WinogradParams(NamedTuple):
+    """A unit is a square of output pixels. Fields from `zero_point` on are as for a product."""
+
+    input: Address
+    image_step: int
+    row_step: int
+    pixel_step: int
+    height: int
+    width: int
+    channels: int
+    top: int
+    left: int
+    blank_pixel: Address
+    input_zero: int
+    output: Address
+    output_step: int
+    output_height: int
+    output_width: int
+    output_channels: int
+
+    side: int
+    points: int
+    squares_down: int
+    squares_across: int
+    batch: int  # squares done together
+    input_pitch: int  # in scratch, from one square to the next
+    input_plane: int  # and from one point to the next
+    sum_plane: int
+    headers: Address  # as for blocks of one vector
+    weights: Address  # [block][point][step][column][group]
+    steps: int
+    block_channels: int
+    block_bytes: int
+
+    zero_point: int
+    low: int
+    high: int
+    output_flip: int
+    table: Address
+    minimum: float
+    maximum: float
+    alpha: float
+    residual: Address
+    residual_step: int
+    residual_minimum: float
+    residual_maximum: float
+
+
+@dataclass(frozen=True)
+class Winograd(Spec):
+    module = "winograd"
+    Params = WinogradParams
+
+    scheme: str
+    dtype: str  # of the input
+    operands: Operands
+    tile: Tile
+    side: int
+    activation: str = ""
+
+    @property
+    def name(self) -> str:
+        parts = f"winograd{self.side}", self.scheme, self.tile.name, self.activation.lower()
+        return "_".join(filter(None, parts))
 
 
 class PackParams(NamedTuple):

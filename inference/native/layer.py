@@ -90,7 +90,8 @@ def emit_layer(lowering: Lowering, layer: Layer) -> None:
     offsets = (segments + within).reshape(-1)
     need(offsets.max() < 1 << 31, "its window is too large")
 
-    layout = Layout(spec, spec.tile.vectors * isa.lanes, len(segments), blank)
+    zero = 1 if layer.scheme is Scheme.DYNAMIC else blank
+    layout = Layout(spec, spec.tile.vectors * isa.lanes, len(segments), zero)
     if layer.matrices is None:
         weights = packed(layer.filters, layout)
         lowering.packed.append(weights)
@@ -109,7 +110,7 @@ def emit_layer(lowering: Lowering, layer: Layer) -> None:
     if layer.ranges is not None:
         fields |= {"ranges": layer.ranges, "range_step": 8 * (len(layer.ranges) > len(image))}
     products = 1 if layer.filters.ohwi.dtype == np.int16 else 512 // (group * spec.tile.depth)
-    fields |= dict(
+    params = ProductParams(**fields)._replace(
         input=image,
         image_step=image.strides[0],
         row_step=image.strides[1],
@@ -150,13 +151,16 @@ def emit_layer(lowering: Lowering, layer: Layer) -> None:
         segment_steps=len(within),
         segment_length=length,
     )
-    units = len(layer.tail.output)
+    units, batch = (
+        len(layer.tail.output),
+        min(band, 8 * max(spec.tile.rows, columns.count * (rows.count > 1) // 2)),
+    )
     cycles = units * -(-outputs // isa.lanes) * (len(offsets) * spec.tile.depth + 4)
     scratch = (band + 15) // 8 * 64 * 3 + lines * pitch * staged + SLACK
     grain = (
         columns.count if rows.count > 1 and window_lines > 1 and layer.depthwise else spec.tile.rows
     )
-    lowering.steps.append(Step(spec, ProductParams(**fields), units, cycles, grain, scratch))
+    lowering.steps.append(Step(spec, params, units, cycles, grain, scratch, batch))
 
 
 def _choose_spec(isa: Isa, layer: Layer) -> Product:
@@ -202,7 +206,9 @@ def _pack_at_run_time(
     count, columns, depth = matrices.shape
     shift = storage_shift(filters, layout)
     row_factor = shift - filters.zero_point
-    header = headers(filters, layout, np.full(columns, row_factor * depth))
+    header = headers(
+        filters, spec.scheme, layout.columns, np.full(columns, layout.zero * row_factor * depth)
+    )
     padded_depth = steps * spec.operands.group * spec.tile.depth
     block_bytes = layout.columns * (
         4 * HEADER_ROWS + padded_depth * np.dtype(spec.operands.weights).itemsize
@@ -217,7 +223,7 @@ def _pack_at_run_time(
         depth=depth,
         padded_depth=padded_depth,
         shift=shift,
-        blank=1 if layer.scheme is Scheme.DYNAMIC else layout.blank,
+        blank=layout.zero,
         headers=aligned_copy(header),
         blocks=len(header),
         block_bytes=block_bytes,

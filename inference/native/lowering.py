@@ -29,6 +29,7 @@ class Step:
     cycles: int  # roughly; decides whether sharing is worth it
     grain: int = 1
     scratch: int = 0
+    batch: int = 1  # fewer units than this in a chunk waste work, such as reading all the weights
 
 
 @dataclass

@@ -1,6 +1,6 @@
-"""Packs weights once, in the order in which the register tile reads them. See `specs.HEADER_ROWS`."""
+"""Packs weights once, in the order that the register tile reads. See `specs.HEADER_ROWS`."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from tercel.inference.graph import Array
+from tercel.inference.kernels.simd.portable import Operands
 from tercel.inference.kernels.specs import BIAS_ROW, HEADER_ROWS, SCALE_ROW, START_ROW, Product
 from tercel.inference.plan.buffers import address_of, aligned_zeros
 
@@ -31,26 +32,30 @@ class Layout(NamedTuple):
     spec: Product
     columns: int  # output channels in a block
     segments: int  # runs of neighbouring inputs in a window
-    blank: int  # the input's zero point, as staged
+    zero: int  # the input's zero point as staged; 1 for dynamic range, where a run supplies it
 
 
 @dataclass(eq=False)
 class Packed:
     blocks: Array  # uint8 [blocks, bytes]
-    row_factor: int  # the true weights, less the packed ones
-    terms: int  # depthwise weights too wide for their type are a sum of this many
     source: Array  # kept alive, since its address is part of the key
+    row_factor: int = 0  # the true weights, less the packed ones
+    terms: int = 1  # depthwise weights too wide for their type are a sum of this many
 
 
 _PACKED: WeakValueDictionary[Hashable, Packed] = WeakValueDictionary()
 
 
-def packed(filters: Filters, layout: Layout) -> Packed:
+def shared(filters: Filters, layout: Hashable, pack: Callable[[], Packed]) -> Packed:
     """Shared by every plan, of any network, that has the same weights in the same layout."""
     weights = filters.ohwi
     identity = address_of(weights), weights.shape, weights.strides, weights.dtype
     key = identity, filters.zero_point, filters.scales.tobytes(), filters.bias.tobytes(), layout
-    return _PACKED.get(key) or _PACKED.setdefault(key, _pack(filters, layout))
+    return _PACKED.get(key) or _PACKED.setdefault(key, pack())
+
+
+def packed(filters: Filters, layout: Layout) -> Packed:
+    return shared(filters, layout, lambda: _pack(filters, layout))
 
 
 def storage_shift(filters: Filters, layout: Layout) -> int:
@@ -60,9 +65,9 @@ def storage_shift(filters: Filters, layout: Layout) -> int:
     return 128 if filters.ohwi.dtype == np.uint8 else 0
 
 
-def headers(filters: Filters, layout: Layout, column_sums: Array) -> Array:
-    """uint8 [blocks, bytes]. `column_sums` are those of the true weights."""
-    count, columns, scheme = len(filters.scales), layout.columns, layout.spec.scheme
+def headers(filters: Filters, scheme: str, columns: int, corrections: Array) -> Array:
+    """uint8 [blocks, bytes]. `corrections` are the sums of the true weights times the staged zero."""
+    count = len(filters.scales)
     blocks = -(-count // columns)
     rows = np.zeros((blocks, HEADER_ROWS * columns), np.int32)
 
@@ -76,9 +81,9 @@ def headers(filters: Filters, layout: Layout, column_sums: Array) -> Array:
     if scheme == "f32":
         put(START_ROW, filters.bias, "float32")
     elif scheme == "i8":
-        put(START_ROW, filters.bias - layout.blank * column_sums, "int32")
+        put(START_ROW, filters.bias - corrections, "int32")
     else:
-        put(START_ROW, -column_sums, "int32")
+        put(START_ROW, -corrections, "int32")
         put(BIAS_ROW, filters.bias, "float32" if scheme == "dynamic" else "float64")
     return rows.view(np.uint8)
 
@@ -88,7 +93,8 @@ def _pack(filters: Filters, layout: Layout) -> Packed:
     row_factor, terms = 0, [weights]
     column_sums = np.zeros(len(weights), np.int64)
     if weights.dtype.kind != "f":
-        centred = weights.astype(np.int16) - filters.zero_point if filters.zero_point else weights
+        as_stored = weights.dtype.kind == "i" and not filters.zero_point
+        centred = weights if as_stored else weights.astype(np.int16) - filters.zero_point
         column_sums = centred.sum((1, 2, 3), np.int64)
         terms, limits = [centred], np.iinfo(spec.operands.weights)
         while not limits.min <= terms[-1].min() <= terms[-1].max() <= limits.max:
@@ -106,19 +112,22 @@ def _pack(filters: Filters, layout: Layout) -> Packed:
     else:
         runs = terms[0].reshape(len(weights), layout.segments, -1)
         padded_length = -(-runs.shape[2] // (group * spec.tile.depth)) * group * spec.tile.depth
-    header = headers(filters, layout, column_sums)
-    matrix = np.zeros(
-        (len(header) * layout.columns, runs.shape[1], padded_length), spec.operands.weights
-    )
-    matrix[: len(runs), :, : runs.shape[2]] = runs
+    header = headers(filters, spec.scheme, layout.columns, layout.zero * column_sums)
+    blocks = in_blocks(header, runs, layout.columns, padded_length, spec.operands)
+    return Packed(blocks, weights, row_factor, len(terms))
 
+
+def in_blocks(header: Array, runs: Array, columns: int, length: int, operands: Operands) -> Array:
+    """Blocks from their headers and [channel, run, weight], with each run padded to `length`."""
+    matrix = np.zeros((len(header) * columns, runs.shape[1], length), operands.weights)
+    matrix[: len(runs), :, : runs.shape[2]] = runs
     # A group moves as one integer.
-    groups = matrix.reshape(len(header), layout.columns, -1).view(f"u{group * matrix.itemsize}")
+    groups = matrix.reshape(len(header), columns, -1).view(f"u{operands.group * matrix.itemsize}")
     blocks = aligned_zeros((len(header), header.shape[1] + groups[0].nbytes), np.uint8)
     blocks[:, : header.shape[1]] = header
     body = blocks[:, header.shape[1] :].view(groups.dtype)
-    body.reshape(len(header), -1, layout.columns, copy=False)[...] = groups.swapaxes(1, 2)
-    return Packed(blocks, row_factor, len(terms), weights)
+    body.reshape(len(header), -1, columns, copy=False)[...] = groups.swapaxes(1, 2)
+    return blocks
 
 
 def _by_planes(weights: Array, interleave: int) -> Array:

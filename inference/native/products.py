@@ -14,6 +14,7 @@ from tercel.inference.native.mapping import emit_copy, in_shape
 from tercel.inference.native.movement import copy_repeated
 from tercel.inference.native.packing import Filters
 from tercel.inference.native.tail import Tail
+from tercel.inference.native.winograd import emit_winograd, winograd_side
 from tercel.inference.ops.convolution import bias_of, transposed_window, window_of
 from tercel.inference.ops.fused import parts_of
 from tercel.inference.ops.product import PRODUCTS, Scheme, rescale_ratios, scheme_of, weight_scales
@@ -97,7 +98,10 @@ def _conv(node: Node, lowering: Lowering, tail: Tail) -> None:
         layer = Layer(
             scheme, part, data.zero_point, window, filters.channels(outputs), tail.channels(outputs)
         )
-        emit_layer(lowering, replace(layer, ranges=ranges))
+        if side := winograd_side(lowering, layer):
+            emit_winograd(lowering, layer, side)
+        else:
+            emit_layer(lowering, replace(layer, ranges=ranges))
 
 
 def _depthwise(node: Node, lowering: Lowering, tail: Tail) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class Tail:
             return cls(output, _integer_fields(parts, lowering))
         activation, alpha, residual = "", 0.0, None
         bounds = [ACTIVATION_BOUNDS[activation_of(head)], (-math.inf, math.inf)]
-        for before, part in zip(parts, parts[1:], strict=False):
+        for before, part in pairwise(parts):
             if part.op == "ADD":
                 other = part.inputs[part.inputs[0] is before.output]
                 residual, bounds[1] = lowering.rows(other), ACTIVATION_BOUNDS[activation_of(part)]

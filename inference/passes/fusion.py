@@ -1,4 +1,4 @@
-"""Folds neighbours into convolutions and matrix products, so that their tensors are never stored."""
+"""Folds neighbours into convolutions and matrix products, so that less is stored."""
 
 from dataclasses import replace
 

@@ -42,8 +42,9 @@ class Entry:
             else:
                 params.append(int(value))
 
-        chunks = min(step.cycles // _LEAST_CHUNK_CYCLES, threads * _CHUNKS_PER_THREAD)
-        chunks = chunks // threads * threads or chunks if threads > 1 else 1
+        each = min(_CHUNKS_PER_THREAD, max(step.units // (threads * step.batch), 1))
+        chunks = min(step.cycles // _LEAST_CHUNK_CYCLES, threads * each) if threads > 1 else 1
+        chunks -= chunks % threads * (chunks > threads)
         chunk = -(-step.units // (max(chunks, 1) * step.grain)) * step.grain
         words = np.array(params, np.int64), np.array(in_arena, np.int64)
         return cls(step.spec, *words, constants, step.units, chunk, step.cycles)

@@ -74,7 +74,7 @@ class Avx512Vnni(AvxVnni):
 
 
 class Avx512VnniVbmi(Avx512Vnni):
-    """From Ice Lake and Zen 4 on, bytes can be permuted, which makes a table three times cheaper."""
+    """From Ice Lake and Zen 4 on, bytes can be permuted, which makes a table cheaper."""
 
     rank = 31
     features = (*Avx512Vnni.features, "avx512vbmi")

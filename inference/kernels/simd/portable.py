@@ -37,6 +37,10 @@ class Tile(NamedTuple):
     vectors: int
     depth: int = 1  # neighbouring groups that one load of input serves
 
+    @property
+    def name(self) -> str:
+        return f"{self.rows}x{self.vectors}v"
+
 
 FLOATS = Operands(1, "float32", "float32")
 WORD_PAIRS = Operands(2, "int16", "int16")

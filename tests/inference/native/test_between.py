@@ -54,7 +54,8 @@ def test_other_float_arithmetic(isa, op):
 
 @pytest.mark.parametrize(
     ("op", "options"),
-    [(op, {}) for op in ["abs", "gelu", "hard_swish", "logistic", "neg", "relu6", "rsqrt", "sqrt", "square", "tanh"]]
+    [(op, {}) for op in ("abs", "gelu", "hard_swish", "logistic", "neg", "relu6")]
+    + [(op, {}) for op in ("rsqrt", "sqrt", "square", "tanh")]
     + [("gelu", {"approximate": True}), ("leaky_relu", {"alpha": 0.3})],
 )
 def test_float_functions_over_their_range(isa, op, options):
