@@ -81,8 +81,9 @@ class MediaFile(Source):
             self._pipe.interrupted = True
 
     def close(self) -> None:
-        # The generators refer to this object, and would keep the decoder alive until collected.
+        # The generators and the sound refer to this object, and would keep the decoder alive until collected.
         self._frames = self._packets = iter(())
+        self.sound = None
         self._resources.close()
 
     def _read_packets(self) -> Iterator["av.Packet[Any]"]:
@@ -102,6 +103,8 @@ class MediaFile(Source):
                     elif self.sound and index == sound:
                         self.sound.add(packet)
                     self._latest[index] = packet
+                break
+            except IndexError:  # PyAV's, at the very end, if a stream appeared after the header
                 break
             except (av.FFmpegError, OSError):
                 errors += 1

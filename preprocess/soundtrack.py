@@ -45,7 +45,15 @@ class Soundtrack:
         while self._packets:
             packet = self._packets[0]
             tick = float(packet.time_base)
+            if self._first_is_out_of_place():
+                self._packets.popleft()
+                continue
             start = self._start_of(packet, tick)
+            if (
+                until == math.inf
+                and start > max(self._end or 0, self._clock.next_time) + LONGEST_GAP
+            ):
+                break  # so long after all else that its timestamp must be damaged
             if start >= until:
                 break
             packet.pts = packet.dts = round(start / tick)
@@ -70,6 +78,16 @@ class Soundtrack:
                     self._warned = True
                     log.warning("Some of the sound is damaged, and is replaced by silence.")
         return sound.samples
+
+    def _first_is_out_of_place(self) -> bool:
+        """One damaged timestamp, far ahead, must not hold up all the sound behind it."""
+        if len(self._packets) < 2 or self._end is None or self._offset is None:
+            return False
+        first, second = (
+            float((self._packets[i].pts or 0) * self._packets[i].time_base) + self._offset
+            for i in (0, 1)
+        )
+        return first > self._end + _SLACK > second > self._end - _SLACK
 
     def _start_of(self, packet: "av.Packet[Any]", tick: float) -> float:
         if packet.pts is None:

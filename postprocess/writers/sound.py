@@ -6,6 +6,7 @@ import av
 from av.container import OutputContainer
 from av.filter import Graph
 
+from tercel.preprocess.clock import LONGEST_GAP
 from tercel.preprocess.soundtrack import Sound, Soundtrack
 
 _COPIED = {"mp4": {"aac", "mp3"}, "matroska": {"aac", "ac3", "flac", "mp3", "opus", "vorbis"}}
@@ -59,8 +60,13 @@ class SoundWriter:
     def _transcode(self, sounds: list[av.AudioFrame]) -> None:
         for sound in sounds:
             form = (sound.format.name, sound.layout.name, sound.sample_rate)
-            if form != self._form:
+            # Hours of silence would have to be made in one piece, so a long gap stays a gap.
+            start = round((sound.time or 0) * self._stream.sample_rate)
+            skips = start - (self._last_pts or 0) > LONGEST_GAP * self._stream.sample_rate
+            if skips or form != self._form:
                 self._encode(self._resample(None))
+                if skips:
+                    self._last_pts = start
                 self._form, self._resampler = form, self._make_resampler(sound)
             self._encode(self._resample(sound))
 

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
+import av
+
 from tercel.inference.errors import TercelError
 from tercel.inference.graph import Array
 from tercel.postprocess.detections import Detections
@@ -42,10 +44,10 @@ def writing_to(path: Path) -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise
-    except OSError as error:
+    except (OSError, av.FFmpegError) as error:
         raise OutputError(cannot_write(path, error)) from error
 
 
-def cannot_write(path: Path, error: OSError) -> str:
+def cannot_write(path: Path, error: OSError | av.FFmpegError) -> str:
     cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
     return f"Cannot write {printable(path)} ({cause}); put that right or choose another output."

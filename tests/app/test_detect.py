@@ -17,6 +17,7 @@ import pytest
 import tercel
 from tercel.app.cli import demo, main
 from tercel.models import catalogue
+from tercel.postprocess.nms import areas, intersections
 from tests.support.clips import read_clip, write_clip
 from tests.support.detectors import scene, yolov8
 from tests.support.downloads import write_wheel
@@ -225,3 +226,19 @@ def test_the_demo_spares_a_users_own_demo_video(folder, capsys):
 def test_the_demo_offline(folder):
     run = run_tercel("demo", env={"TERCEL_CACHE_DIR": str(folder / "cache")})
     assert_one_sentence(run, 1, "pip could not download sk-video")
+
+
+@pytest.mark.parametrize("model", ["ssd_mobilenet_v1_uint8_metadata", "yolov8n_int8_416"])
+def test_decoder_planes_give_the_detections_of_the_full_picture(corpus, model):
+    detector = tercel.Detector(corpus / f"models/{model}.tflite", threads=1)
+    matched = []
+    for clip in ("pets09_s2l1_576p.avi", "dashcam_720p.mp4", "face_signing_480p.mkv"):
+        for frame in tercel.frames(corpus / "video" / clip, fps=5, max_frames=15):
+            direct, full = detector(frame), detector(frame.image)
+            sure = full[full.scores > 0.6]
+            for box, class_id in zip(sure.boxes, sure.class_ids, strict=True):
+                others = direct.boxes[direct.class_ids == class_id]
+                shared = intersections(box, others)
+                matched.append((shared > 0.8 * (areas(box) + areas(others) - shared)).any())
+    assert len(matched) > 30
+    assert np.mean(matched) >= 0.95

@@ -179,3 +179,41 @@ def test_the_recording_time_is_kept(tmp_path):
     clip = write_clip(tmp_path / "in.mp4", 1, metadata={"creation_time": "2024-05-06T07:08:09Z"})
     (result,) = run_pipeline(clip, tmp_path / "out.mp4")
     assert next(tercel.frames(tmp_path / "out.mp4")).timestamp == result.frame.timestamp is not None
+
+
+def retimed(clip, shift):
+    """A copy in which each packet is `shift(kind, seconds)` later."""
+    copy = clip.with_name("retimed.mkv")
+    with av.open(str(clip)) as old, av.open(str(copy), "w") as new:
+        streams = [new.add_stream_from_template(stream, opaque=True) for stream in old.streams]
+        for packet in old.demux():
+            if packet.size:
+                later = shift(packet.stream.type, packet.pts * packet.time_base) / packet.time_base
+                packet.pts, packet.stream = packet.pts + int(later), streams[packet.stream_index]
+                packet.dts = packet.pts
+                new.mux(packet)
+    return copy
+
+
+@both_containers
+def test_hours_between_recordings_are_not_filled_with_silence(tmp_path, out):
+    clip = write_clip(
+        tmp_path / "in.mkv", 20, codec="mpeg4", sound={"codec": "pcm_s16le", "beep": 1.5}
+    )
+    run_pipeline(retimed(clip, lambda kind, seconds: 7200 * (seconds >= 1)), tmp_path / out)
+    assert sound_of(tmp_path / out)[1:] == pytest.approx((7201.5, 7202), abs=0.05)
+    assert (tmp_path / out).stat().st_size < 100_000
+
+
+def test_one_wild_timestamp_does_not_cost_the_rest_of_the_sound(tmp_path):
+    clip = write_clip(
+        tmp_path / "in.flv", 30, sound={"codec": "aac", "beep": 2}, options={"bf": "0"}
+    )
+    _, beep, end = sound_of(clip)
+    with av.open(str(clip)) as file:
+        tag = [packet.pos for packet in file.demux(audio=0)][20]
+    data = bytearray(clip.read_bytes())
+    data[tag + 4] = 0x40  # the high byte of its milliseconds
+    clip.write_bytes(data)
+    run_pipeline(clip, tmp_path / "out.mp4")
+    assert sound_of(tmp_path / "out.mp4")[1:] == pytest.approx((beep, end), abs=0.03)

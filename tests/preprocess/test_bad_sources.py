@@ -153,3 +153,12 @@ def test_an_address_is_refused_without_showing_its_password(dead_end):
 def test_senseless_selections_are_refused(tmp_path, keywords):
     with pytest.raises(tercel.TercelError, match="above 0"):
         tercel.frames(write_clip(tmp_path / "a.mp4", 1), **keywords)
+
+
+def test_streams_that_appear_late_are_ignored(tmp_path):
+    ultrafast = {"preset": "ultrafast"}
+    first = write_clip(tmp_path / "1.ts", noise(200), options=ultrafast).read_bytes()
+    other_ids = {"mpegts_start_pid": "500", "mpegts_pmt_start_pid": "600"}
+    other = write_clip(tmp_path / "2.ts", 5, sound={"codec": "mp2"}, container_options=other_ids)
+    (tmp_path / "a.ts").write_bytes(first + other.read_bytes() + first)
+    assert len(list(tercel.frames(tmp_path / "a.ts"))) == 400

@@ -232,16 +232,19 @@ def test_a_folder_is_read_in_natural_order(tmp_path, caplog):
     assert "frame3.png" in warning.message
 
 
-def test_frames_are_freed_without_the_garbage_collector(tmp_path):
-    clip = write_clip(tmp_path / "clip.mp4", noise(20), rotation=(90, False))
+@pytest.mark.parametrize("name", ["clip.mp4", "."])
+def test_frames_are_freed_without_the_garbage_collector(tmp_path, name):
+    write_clip(tmp_path / "clip.mp4", noise(20), rotation=(90, False))
+    for number in range(3):
+        cv2.imwrite(str(tmp_path / f"{number}.jpg"), quarters())
     gc.collect()
     gc.disable()
     try:
-        seen = [weakref.ref(frame) for frame in tercel.frames(clip)]
+        seen = [weakref.ref(frame) for frame in tercel.frames(tmp_path / name)]
         gc.set_debug(gc.DEBUG_SAVEALL)
         assert not any(reference() for reference in seen)
         gc.collect()
-        assert not [item for item in gc.garbage if type(item).__name__ == "VideoFrame"]
+        assert not [item for item in gc.garbage if type(item).__module__.startswith("av.")]
     finally:
         gc.set_debug(0)
         gc.garbage.clear()
