@@ -11,6 +11,7 @@ import numpy as np
 
 from tercel.inference.errors import InputError, TercelError, UsageError
 from tercel.inference.graph import Array, Graph, Shape, Tensor
+from tercel.inference.limits import check_tensor_size
 from tercel.inference.network import Network
 from tercel.inference.passes.specialize import specialize
 from tercel.inference.reader.subgraphs import Subgraph
@@ -87,16 +88,16 @@ class IndexedGraph:
         shapes = tuple(self._shapes[tensor] for tensor in self.subgraph.inputs)
         with _as_run_errors():
             self._shapes |= self._infer_shapes(shapes)
+            kept = (*self.subgraph.inputs, *self._results.values())
+            for tensor in kept:  # one whose shape depends on data has only the file's word so far
+                check_tensor_size(replace(tensor, shape=self._shapes[tensor]))
             ranks = tuple(map(len, shapes))
             if ranks not in self._sessions:
                 self._sessions[ranks] = Network(
                     self._graph(shapes), threads=self._threads
                 ).session()
         self._session = self._sessions[ranks]
-        self._buffers = {
-            tensor: np.zeros(self._shapes[tensor], tensor.dtype)
-            for tensor in (*self.subgraph.inputs, *self._results.values())
-        }
+        self._buffers = {tensor: np.zeros(self._shapes[tensor], tensor.dtype) for tensor in kept}
 
     def buffer(self, tensor: Tensor) -> Array:
         if tensor.data is not None:

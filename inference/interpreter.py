@@ -85,7 +85,7 @@ class Interpreter:
         self, input_index: int, tensor_size: ArrayLike, strict: bool = False
     ) -> None:
         """Change an input's shape; call `allocate_tensors` next. `strict` allows only -1 axes."""
-        extents = np.array(tensor_size, np.int64)
+        extents = np.array(tensor_size, np.int32)
         if extents.ndim != 1:
             raise UsageError(f"a shape is a list of whole numbers, not {tensor_size!r}.")
         self._main.resize(input_index, tuple(extents.tolist()), strict)

@@ -22,8 +22,10 @@ def _numbers_of_flexbuffer(op: str, raw: memoryview) -> dict[str, Any]:
     """The numbers in a map. Nested values are never followed, since they could form a cycle."""
     from flatbuffers import flexbuffers
 
+    if len(raw) > _MAX_FLEXBUFFER_BYTES:
+        raise DamagedError(f"the options of {op} take {len(raw):,} bytes")
     try:
-        entries = flexbuffers.GetRoot(bytes(raw[-_MAX_FLEXBUFFER_BYTES:])).AsMap
+        entries = flexbuffers.GetRoot(bytes(raw)).AsMap
         keys = entries.Keys
         values = {keys[i].AsKey: entries.Values[i] for i in range(min(len(keys), len(raw)))}
         return {

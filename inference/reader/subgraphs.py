@@ -143,6 +143,7 @@ def _options(op: str, operator: Table) -> dict[str, Any]:
     else:
         raw = operator.view(_CUSTOM_OPTIONS)
     if custom := read_custom_options(op, raw):
+        operator.file.spend(len(raw))
         return custom
     for union, field in (("BuiltinOptions", _OPTIONS), ("BuiltinOptions2", _OPTIONS_2)):
         if kind := operator.scalar(field, "B"):

@@ -10,6 +10,7 @@ import warnings
 import numpy as np
 
 import tercel
+from tercel.inference.reader import read_model
 from tests.fuzz.cases import make_case
 from tests.support.models import random_array
 
@@ -17,18 +18,30 @@ ADDRESS_SPACE = 6 << 30
 CPU_SECONDS = 60  # for one case, which may have to compile kernels
 
 
+def make_inputs(graph, number):
+    rng, free = np.random.default_rng(number), [1, 1, 2, 5, 0][number % 5]
+    inputs = {}
+    for name, tensor in graph.inputs.items():
+        axes = zip(tensor.shape, tensor.shape_signature or tensor.shape, strict=True)
+        shape = [extent * free if mark == -1 and extent < 9 else extent for extent, mark in axes]
+        inputs[name] = array = random_array(rng, shape, tensor.dtype)
+        if array.dtype == np.int32 and number % 4:  # ids must mostly be valid for a run to go far
+            array %= 2
+    return inputs
+
+
 def attempt(content, number, compare):
     """Load and run. With `compare`, an integer network must give the same bits on both backends."""
-    network = tercel.load(content, threads=1)
-    rng = np.random.default_rng(number)
-    inputs = {t.name: random_array(rng, t.shape, t.dtype) for t in network.inputs}
-    if number % 4:  # token ids and indices mostly have to be valid for a run to go far
-        inputs = {
-            k: np.asarray(v % 2, v.dtype) if v.dtype == np.int32 else v for k, v in inputs.items()
-        }
+    graph = read_model(content).graph
+    if number % 16 == 1:
+        interpreter = tercel.Interpreter(model_content=content)
+        interpreter.allocate_tensors()
+        interpreter.get_tensor_details()
+        interpreter.invoke()
+    network, inputs = tercel.load(graph, threads=1), make_inputs(graph, number)
     outputs = network.session().run(inputs)
     if compare and all(array.dtype.kind != "f" for array in (*inputs.values(), *outputs.values())):
-        expected = tercel.load(content, backend="reference", threads=1).session().run(inputs)
+        expected = tercel.load(graph, backend="reference", threads=1).session().run(inputs)
         for name, array in outputs.items():
             np.testing.assert_array_equal(array, expected[name], strict=True)
 
