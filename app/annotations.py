@@ -4,9 +4,12 @@ import codecs
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import msgspec
+import numpy as np
 
 from tercel.inference.errors import TercelError
+from tercel.inference.graph import Array
 
 MAX_BYTES = 1 << 30
 
@@ -53,12 +56,21 @@ class Annotations:
         written = Path(image.file_name.replace("\\", "/"))
         return path if (path := self.folder / written).is_file() else self.folder / written.name
 
-    def check_size(self, image: Image, width: int, height: int) -> None:
-        if image.width and (image.width, image.height) != (width, height):
-            raise AnnotationError(
-                f"{self.file_of(image)} is {width}x{height} when upright, but {self.path} says"
-                f" {image.width}x{image.height}; use the photos that were annotated."
-            )
+    def read_photo(self, image: Image) -> Array:
+        """Decoded by OpenCV, as for published figures: an int8 model feels a level's difference."""
+        path = self.file_of(image)
+        content = np.fromfile(path, np.uint8)
+        # Tools differ on whether they annotate a photo upright or as stored. Its size tells which.
+        for turning in (0, cv2.IMREAD_IGNORE_ORIENTATION):
+            photo = cv2.imdecode(content, cv2.IMREAD_COLOR | turning) if content.size else None
+            if photo is None:
+                raise AnnotationError(f"{path} is not a photo that can be read; replace it.")
+            if not image.width or photo.shape[:2] == (image.height, image.width):
+                return photo
+        raise AnnotationError(
+            f"{path} is {photo.shape[1]}x{photo.shape[0]}, but {self.path} says"
+            f" {image.width}x{image.height}; use the photos that were annotated."
+        )
 
 
 def read_annotations(path: Path, folder: Path) -> Annotations:

@@ -15,7 +15,8 @@ from tercel.app.guesses import state_guesses
 from tercel.app.strategy import Strategy
 from tercel.inference.errors import UsageError
 from tercel.inference.graph import Array
-from tercel.inference.network import Network, Session
+from tercel.inference.network import Network
+from tercel.inference.session import Session
 from tercel.models.head import Size
 from tercel.models.labels import find_classes, shown_names
 from tercel.models.recognise import LabelSource, ModelSource, open_model, recognise
@@ -110,7 +111,9 @@ class Detector:
 
         self._engines: OrderedDict[Size, _Engine] = OrderedDict()
         self._building = threading.Lock()
-        self._feeder = Feeder(found.recipe.input, self._engine(strategy.size).network.inputs[0])
+        # Planning now shows any fault before the first frame, and most video has this shape.
+        network = self._engine(strategy.size_for(16, 9)).network
+        self._feeder = Feeder(found.recipe.input, network.inputs[0])
         logger.debug("%s is %s, and runs %s.", found.evidence.name, found.recipe.family, strategy)
         if input_size is not None and input_size != max(strategy.size):
             logger.info("The input size is rounded up to %d, to fit the grid.", max(strategy.size))

@@ -13,7 +13,6 @@ from tercel.app.detector import Detector
 from tercel.inference.errors import TercelError
 from tercel.models import coco
 from tercel.models.labels import spelling
-from tercel.preprocess.capture import open_source
 
 logger = logging.getLogger(__name__)
 
@@ -87,10 +86,7 @@ def evaluate(
         raise AnnotationError(f"{annotations.path} has no object of these classes; choose others.")
 
     def detect(image: Image) -> list[dict[str, Any]]:
-        with open_source(annotations.file_of(image)) as photo:
-            frame = next(iter(photo))
-        annotations.check_size(image, frame.width, frame.height)
-        found = detector(frame)
+        found = detector(annotations.read_photo(image))
         rows = zip(found.boxes.tolist(), found.scores.tolist(), found.class_ids, strict=True)
         return [
             _record(image.id, matched[i], [x1, y1, x2 - x1, y2 - y1]) | {"score": score}

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tercel.inference.errors import ModelError
+from tercel.inference.errors import ModelError, TercelError
 from tercel.inference.graph import Array, Graph, Tensor
 from tercel.models.metadata import Metadata
 from tercel.models.recipe import Layout
@@ -56,7 +56,7 @@ class Evidence:
             return None
         try:
             outputs = self.tail.run([np.zeros(head.shape, np.float32) for head in self.heads])
-        except ModelError:
+        except TercelError:
             return None
         return list(outputs.values())
 
@@ -119,7 +119,7 @@ def _picture_input(name: str, graph: Graph) -> Tensor:
             raise NotADetectorError(
                 f"{name} leaves the size of its input open; export it for a fixed size."
             )
-    shapes = ", ".join(str(list(tensor.shape)) for tensor in tensors) or "nothing"
+    shapes = ", ".join(str(list(t.shape_signature or t.shape)) for t in tensors) or "nothing"
     raise NotADetectorError(
         f"{name} is not an object detector, since it takes {shapes} and not one picture;"
         " run it with `tercel run`."

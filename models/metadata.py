@@ -4,10 +4,11 @@ import ast
 import io
 import json
 import logging
+import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,10 +21,7 @@ logger = logging.getLogger(__name__)
 MAX_PACKED_BYTES = 4 << 20
 _NORMALISATION = 1  # ProcessUnitOptions
 _LABEL_FILES = (2, 3)  # AssociatedFileType: axis labels and value labels
-_ULTRALYTICS_FILES: dict[str, Callable[[str], Any]] = {
-    "metadata.json": json.loads,
-    "temp_meta.txt": ast.literal_eval,
-}
+_ULTRALYTICS_FILES = ("metadata.json", "meta.txt")  # the second holds a Python dict
 _DAMAGE = (
     *(struct.error, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(ValueError, SyntaxError, LookupError, TypeError),
@@ -161,19 +159,17 @@ def _read_packed_files(content: bytes, metadata: Metadata) -> None:
             return archive.read(name).decode("utf-8-sig")
 
         packed = archive.namelist()
-        # Some Ultralytics versions name the file otherwise, but all write a Python dict in it.
+        for name in packed:
+            if name.endswith(_ULTRALYTICS_FILES):
+                parse = json.loads if name.endswith(".json") else ast.literal_eval
+                record = parse(text(name))
+                if isinstance(record, dict) and "names" in record:
+                    names = record["names"]
+                    if isinstance(names, dict):
+                        names = [names[key] for key in sorted(names, key=int)]
+                    metadata.ultralytics, metadata.labels = record, [str(name) for name in names]
+                    return
         declared = [name for name in metadata.label_files if name in packed]
-        by_name = [name for name in packed if "label" in name.lower() and name.endswith(".txt")]
-        for name in [*(name for name in _ULTRALYTICS_FILES if name in packed), *declared, *by_name]:
-            found = text(name)
-            if not found.lstrip().startswith("{"):
-                metadata.labels = [line.strip() for line in found.rstrip().splitlines()]
-                return
-            record = _ULTRALYTICS_FILES.get(name, ast.literal_eval)(found)
-            if isinstance(record, dict) and "names" in record:
-                metadata.ultralytics = record
-                names = record["names"]
-                if isinstance(names, dict):
-                    names = [names[key] for key in sorted(names, key=int)]
-                metadata.labels = [str(name) for name in names]
-                return
+        by_name = [name for name in packed if re.search(r"(label|class).*\.txt$", name, re.I)]
+        for name in [*declared, *by_name][:1]:
+            metadata.labels = [line.strip() for line in text(name).rstrip().splitlines()]

@@ -194,12 +194,11 @@ class Decoder:
 
     def _masks(self, found: Mapping[_Selector, _Hits]) -> dict[str, Array]:
         masks = {}
-        for selector in self._selectors:
+        for selector, hits in found.items():
             field = selector.part.fields["box"]
             if field.output in self._deferred:
                 masks[field.output] = mask = np.zeros(field.tensor.shape[1:3], bool)
-                if selector in found:
-                    mask.put(found[selector].rows, True)
+                mask.put(hits.rows, True)
         return masks
 
     def _decode(self, found: Mapping[_Selector, _Hits], outputs: Mapping[str, Array]) -> Candidates:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tercel.inference.errors import ModelError
+from tercel.inference.errors import TercelError
 from tercel.inference.graph import Array
 from tercel.models.cut import Cut
 from tercel.models.head import Head, fit_head
@@ -28,7 +28,7 @@ def agrees(cut: Cut, exported: Head, exported_nms: NmsRecipe) -> bool:
         heads = _plant_objects(head, {name: tensor.shape for name, tensor in inputs.items()})
         outputs = cut.tail.run(list(heads.values()))
         reading = fit_head(exported.spec, cut.tail.outputs, exported.size)
-    except ModelError:
+    except TercelError:
         return False
 
     ours = Decoder(head, _THRESHOLD, multi_label=cut.nms.multi_label)(heads)

@@ -107,10 +107,10 @@ def _recipe(settings: dict[str, dict[str, Any]]) -> Iterator[str]:
 
 def _operators(operators: list[dict[str, Any]]) -> str:
     counts = Counter(
-        (row["op"], row["backend"], row["kernel"] or "", row["reason"] or "") for row in operators
+        (row["op"], row["backend"], row["kernel"] or f"({row['reason']})") for row in operators
     )
     rows = [(str(count), *kind) for kind, count in counts.most_common()]
-    return format_table([("count", "operator", "backend", "kernel", ""), *rows], "><<<<")
+    return format_table([("count", "operator", "backend", "kernel"), *rows], "><<<")
 
 
 def _scale(tensor: dict[str, Any]) -> str:

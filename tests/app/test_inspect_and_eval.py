@@ -116,6 +116,7 @@ def test_eval_counts_the_iou_thresholds_that_a_box_passes(run, tmp_path):
     [
         (lambda folder, _: (folder / "1.png").unlink(), "lacks 1 of the 2 photos"),
         (lambda folder, _: cv2.imwrite(str(folder / "1.png"), scene(64, 64, BOXES[0])), "is 64x64"),
+        (lambda folder, _: (folder / "1.png").write_bytes(b""), "not a photo"),
         (lambda folder, _: (folder / "truth.json").write_text("[]"), "not a COCO annotation file"),
         (lambda folder, _: dataset(folder, {1: "a", 2: "b"}, 1), "--labels"),
         (lambda _, patch: patch.setitem(sys.modules, "pycocotools.cocoeval", None), "tercel[eval]"),

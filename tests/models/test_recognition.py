@@ -76,6 +76,18 @@ def test_metadata_settles_an_ambiguity():
     assert not guesses(found)
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"meta.txt": str({"stride": 32, "names": {0: "ant", 1: "bee", 2: "cat"}})},
+        {"temp_meta.txt": str({"names": ["ant", "bee", "cat"]})},
+        {"readme.txt": "Hello", "labelmap.txt": "\ufeff???\r\nant\r\nbee\r\ncat\r\n"},
+    ],
+)
+def test_packed_names_are_found(files):
+    assert recognised(detectors.yolov5(), files=files).recipe.labels == ("ant", "bee", "cat")
+
+
 def pose_columns(body):
     grid = np.concatenate([body.grid(stride) for stride in detectors.STRIDES])
     points = body.g.add(extra_rows(body, 2), grid)
@@ -156,6 +168,6 @@ def test_damaged_metadata_is_reported_and_left_out(caplog):
     for _ in range(40):
         damaged = np.frombuffer(sound, np.uint8).copy()
         damaged[random.integers(len(sound), size=3)] = random.integers(256, size=3)
-        found = recognised(opaque(np.zeros((1, 300, 6))), damaged.tobytes(), {"names": "{oops"})
+        found = recognised(opaque(np.zeros((1, 300, 6))), damaged.tobytes(), {"meta.txt": "{oops"})
         assert found.recipe.family == "end-to-end"
     assert "metadata is damaged" in caplog.text
