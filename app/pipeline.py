@@ -16,6 +16,7 @@ import cv2
 
 from tercel.app.interrupts import uninterrupted
 from tercel.app.stages import StageTimes
+from tercel.app.summary import Summary
 from tercel.app.workers import Workers
 from tercel.inference.cores import available_cores
 from tercel.inference.errors import UsageError
@@ -119,6 +120,7 @@ class Pipeline:
             on_failure.pop_all()
 
         self.expected_frames = selection.expected_frames(self.source)
+        self.summary = Summary()
         self._font = font
         self._max_frames = selection.max_frames
         self._draw, self._write = draw, self._outputs.write
@@ -145,16 +147,15 @@ class Pipeline:
             self._cleanup.callback(atexit.unregister, self.close)
             self._cleanup.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)
-            count = 0
             for result in self._workers:
                 picture = None
                 if self._outputs.need_picture:
                     picture = self._draw(result.frame.image, result.detections, font=self._font)
                 with uninterrupted:
                     self._write(result.frame, result.detections, picture)
-                count += 1
+                    self.summary.add(result.frame, result.detections)
                 yield result
-            self._source_ended = count != self._max_frames
+            self._source_ended = self.summary.frames != self._max_frames
 
     def close(self) -> None:
         with uninterrupted, self._cleanup:

@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from tercel.app.pipeline import Result
+from tercel.postprocess.detections import Detections
+from tercel.preprocess.frame import Frame
 
 
 @dataclass
@@ -20,19 +21,19 @@ class Summary:
         self.detections = 0
         self.labels: dict[str, Sightings] = {}
 
-    def add(self, result: Result) -> None:
+    def add(self, frame: Frame, detections: Detections) -> None:
         self.frames += 1
-        labels = result.detections.labels.tolist()
+        labels = detections.labels.tolist()
         if not labels:
             return
         self.detections += len(labels)
         for label, count in Counter(labels).items():
             if label not in self.labels:
-                self.labels[label] = Sightings(result.frame.time)
+                self.labels[label] = Sightings(frame.time)
             seen = self.labels[label]
             seen.frames += 1
             seen.most_at_once = max(seen.most_at_once, count)
-        for label, score in zip(labels, result.detections.scores.tolist(), strict=True):
+        for label, score in zip(labels, detections.scores.tolist(), strict=True):
             self.labels[label].best_score = max(self.labels[label].best_score, score)
 
     def commonest_first(self) -> list[tuple[str, Sightings]]:

@@ -27,7 +27,9 @@ class Workers(Generic[Item, Product]):
     ) -> None:
         self._items, self._work = items, work
         self._threads, self._may_stall = threads, may_stall
-        self._changed = threading.Condition(threading.Lock())
+        # Entered directly: Ctrl-C inside Condition's own __exit__ would leave it held.
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._waiting: deque[tuple[int, Item]] = deque()
         self._finished: dict[int, Product | Exception] = {}
         self._read = self._delivered = 0
@@ -43,7 +45,7 @@ class Workers(Generic[Item, Product]):
         if self._delivered == 1 and self._threads > 1 and not self._helpers:
             self._start_helpers()
         while True:
-            with self._changed:
+            with self._lock:
                 if self._delivered in self._finished:
                     product = self._finished.pop(self._delivered)
                     self._delivered += 1
@@ -63,7 +65,7 @@ class Workers(Generic[Item, Product]):
 
     def stop(self) -> None:
         """Let the jobs in hand finish and drop the rest. A stalled read must be ended first."""
-        with self._changed:
+        with self._lock:
             self._stopped = True
             self._changed.notify_all()
         for helper in self._helpers:
@@ -83,7 +85,7 @@ class Workers(Generic[Item, Product]):
 
     def _help(self) -> None:
         while True:
-            with self._changed:
+            with self._lock:
                 if self._stopped:
                     return
                 job = self._claim(may_read=True)
@@ -110,14 +112,14 @@ class Workers(Generic[Item, Product]):
         try:
             item = next(self._items)
         except Exception as error:
-            with self._changed:
+            with self._lock:
                 if not isinstance(error, StopIteration):
                     self._finished[self._read] = error
                     self._read += 1
                 self._ended = True
                 self._changed.notify_all()
             return
-        with self._changed:
+        with self._lock:
             self._waiting.append((self._read, item))
             self._read += 1
             self._is_reading = False
@@ -129,6 +131,6 @@ class Workers(Generic[Item, Product]):
             product = self._work(item)
         except Exception as error:
             product = error
-        with self._changed:
+        with self._lock:
             self._finished[place] = product
             self._changed.notify_all()

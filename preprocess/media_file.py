@@ -15,6 +15,7 @@ from av.sidedata.sidedata import SideDataContainer
 
 from tercel.preprocess import container as header
 from tercel.preprocess.clock import Clock
+from tercel.preprocess.damage import DamageLog
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.orientation import UPRIGHT, Orientation
 from tercel.preprocess.soundtrack import Soundtrack
@@ -38,9 +39,6 @@ class MediaFile(Source):
         """Open `path`, or standard input for None, and decode its first frame."""
         self.name = name
         self.files = [path or 0]
-        self._damage: list[float] = []  # when each damaged stretch starts
-        self._last_damage = -np.inf
-        self._warned = False
         self._decoded = 0
         self._latest: dict[int, av.Packet[Any]] = {}
         with ExitStack() as resources:
@@ -48,6 +46,7 @@ class MediaFile(Source):
             self._stream = stream = header.picture_stream(self._container, name)
             self.may_stall = self._pipe is not None
             self.is_still = header.is_photo(self._container, path)
+            self._damage = DamageLog(name, self.is_still)
             self.rate = stream.guessed_rate or stream.average_rate or DEFAULT_RATE
             self.expected_frames = 1 if self.is_still else self._guess_frame_count()
             self._time_base = stream.time_base or Fraction(1, 90000)
@@ -81,7 +80,7 @@ class MediaFile(Source):
             self._pipe.interrupted = True
 
     def close(self) -> None:
-        # The generators and the sound refer to this object, and would keep the decoder alive until collected.
+        # These refer back to this object, and would keep the decoder alive until collected.
         self._frames = self._packets = iter(())
         self.sound = None
         self._resources.close()
@@ -108,14 +107,14 @@ class MediaFile(Source):
                 break
             except (av.FFmpegError, OSError):
                 errors += 1
-                self._note_damage(self._clock.next_time)
+                self._note_damage()
         if self._pipe:
             self._pipe.raise_if_signalled()
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         for packet in self._packets:
             if packet.is_corrupt:
-                self._note_damage(self._clock.next_time)
+                self._note_damage()
             yield from self._decode_packet(packet)
         yield from self._decode_packet(None)
 
@@ -126,7 +125,7 @@ class MediaFile(Source):
             # Where max_pixels refuses a photo, this is all that FFmpeg tells of it.
             if self.is_still and isinstance(error, av.ArgumentError) and not self._decoder.width:
                 raise SourceError(header.too_large(self.name)) from None
-            self._note_damage(self._clock.next_time)
+            self._note_damage()
             return []
 
     def _make_frames(self) -> Iterator[Frame]:
@@ -157,9 +156,8 @@ class MediaFile(Source):
             index = self._decoded
             self._decoded += 1
             if picture.is_corrupt:
-                self._note_damage(time, index)
-            elif self._damage and not index:
-                self._warn_of_damage(0.0, 0)
+                self._damage.note(index, time)
+            self._damage.tell_first()
             yield Frame(
                 picture,
                 index,
@@ -180,37 +178,21 @@ class MediaFile(Source):
         time = float(packet.dts * self._time_base) + self._clock.offset
         return time < self._clock.next_time + _SOUND_LAG
 
-    def _note_damage(self, time: float, index: int | None = None) -> None:
-        if time > self._last_damage + 1:
-            self._damage.append(time)
-        self._last_damage = time
-        # Before the first frame it may yet turn out that nothing can be read, which is an error.
-        if self._decoded:
-            self._warn_of_damage(time, self._decoded if index is None else index)
-
-    def _warn_of_damage(self, time: float, index: int) -> None:
-        if not self._warned:
-            self._warned = True
-            where = "" if self.is_still else f" near frame {index} ({time:.2f} s)"
-            log.warning("%s is damaged%s; using all that can be decoded.", self.name, where)
+    def _note_damage(self) -> None:
+        self._damage.note(self._decoded, self._clock.next_time)
 
     def _report_end(self, frame_seconds: float) -> None:
-        if len(self._damage) > 1:
-            count, last = len(self._damage), self._damage[-1]
-            log.warning("%s is damaged in %d places, the last at %.2f s.", self.name, count, last)
+        self._damage.tell_rest()
         if self._container.format.name.split(",")[0] not in _STATED_LENGTH_FORMATS:
             return
         stated = (self._container.duration or 0) / av.time_base
         ends = [
-            float(((packet.pts or 0) + (packet.duration or 0)) * packet.time_base)
+            float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0))
             for packet in self._latest.values()
         ]
         reached = max(self._clock.next_time - self._clock.offset, *ends)
         if reached < stated - max(0.25, 3 * frame_seconds):
-            log.warning(
-                "%s is cut off after frame %d, at %.2f s of %.2f s.",
-                *(self.name, self._decoded - 1, self._clock.next_time, stated),
-            )
+            self._damage.tell_cut_off(self._decoded - 1, self._clock.next_time, stated)
 
     def _guess_frame_count(self) -> int | None:
         seconds = (self._container.duration or 0) / av.time_base

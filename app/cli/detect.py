@@ -73,16 +73,14 @@ def run(
     detector: DetectorOptions,
     options: PipelineOptions,
     executor: ExecutorOptions,
-) -> "Summary":
+) -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the cores go to frames and to our own kernels
     from tercel.app.pipeline import Pipeline, detector_maker
-    from tercel.app.summary import Summary
     from tercel.preprocess.capture import Selection
 
     keywords = detector.keywords() | executor.keywords()
     threads = keywords.pop("threads", None)
     times = StageTimes() if options.profile else None
-    summary = Summary()
     pipeline = Pipeline(
         source,
         detector_maker(model, keywords),
@@ -98,15 +96,13 @@ def run(
     start = perf_counter()
     try:
         with pipeline, frame_progress(pipeline.source.name, expected) as advance:
-            for result in pipeline.results():
-                summary.add(result)
+            for _ in pipeline.results():
                 advance()
     except KeyboardInterrupt:
         log.warning("Interrupted.")
-        _report(summary, outputs, times, perf_counter() - start)
+        _report(pipeline.summary, outputs, times, perf_counter() - start)
         raise
-    _report(summary, outputs, times, perf_counter() - start)
-    return summary
+    _report(pipeline.summary, outputs, times, perf_counter() - start)
 
 
 def _report(

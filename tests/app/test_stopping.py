@@ -75,8 +75,10 @@ def test_after_a_signal_all_outputs_end_at_the_same_frame(inputs, folder, number
         process.send_signal(number)
         process.send_signal(number)
         assert process.wait(60) == status
-        assert b"Traceback" not in process.stderr.read()
+        said = process.stderr.read().decode()
     (count,) = frame_counts(folder)
+    assert "Traceback" not in said
+    assert f"in {count:,} frames" in said
     assert 25 <= count < FRAMES
     assert sound_of(folder / "a.mp4")[2] == pytest.approx(count / 10, abs=0.1)
 

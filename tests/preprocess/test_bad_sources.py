@@ -56,6 +56,19 @@ def test_reading_goes_on_past_damage(tmp_path, caplog, suffix):
     assert len(caplog.messages) == 1
 
 
+def test_much_damage_gets_two_warnings(tmp_path, caplog):
+    clip = write_clip(tmp_path / "a.mp4", noise(80), options=PLAIN)
+    data = bytearray(clip.read_bytes())
+    for index in (13, 14, 15, 43, 44, 73):
+        start, _ = packets_of(clip)[index]
+        data[start : start + 4] = b"\xff" * 4
+    clip.write_bytes(data)
+    assert list(tercel.frames(clip))[-1].time == pytest.approx(7.9)
+    first, last = caplog.messages
+    assert "near frame 13" in first
+    assert "3 places, the last at 7.30 s" in last
+
+
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi", "ts", "jpg", "png"])
 def test_random_damage_never_ends_in_anything_but_frames_or_our_error(tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"

@@ -1,0 +1,39 @@
+"""Warnings that say where a file broke, without a line for every bad packet."""
+
+import logging
+import math
+
+log = logging.getLogger(__name__)
+
+_SAME_PLACE_SECONDS = 1.0
+
+
+class DamageLog:
+    def __init__(self, name: str, is_still: bool) -> None:
+        self._name, self._is_still = name, is_still
+        self._first: tuple[int, float] | None = None
+        self._told = False
+        self._places = 0
+        self._latest = -math.inf
+
+    def note(self, index: int, time: float) -> None:
+        self._first = self._first or (index, time)
+        self._places += time > self._latest + _SAME_PLACE_SECONDS
+        self._latest = time
+
+    def tell_first(self) -> None:
+        """Call this only once a frame has been read. If none ever is, that is an error instead."""
+        if self._first is not None and not self._told:
+            self._told = True
+            where = "" if self._is_still else " near frame {} ({:.2f} s)".format(*self._first)
+            log.warning("%s is damaged%s; using all that can be decoded.", self._name, where)
+
+    def tell_rest(self) -> None:
+        self.tell_first()
+        if self._places > 1:
+            message = "%s is damaged in %d places, the last at %.2f s."
+            log.warning(message, self._name, self._places, self._latest)
+
+    def tell_cut_off(self, index: int, time: float, stated: float) -> None:
+        message = "%s is cut off after frame %d, at %.2f s of %.2f s."
+        log.warning(message, self._name, index, time, stated)
