@@ -159,6 +159,27 @@ def test_each_blazeface_puts_the_eyes_above_the_mouth_inside_the_face(corpus, na
     assert ((found.boxes[0, :2] < points) & (points < found.boxes[0, 2:])).all()
 
 
+def test_yolo_fastest_runs_with_the_anchors_of_a_recipe(corpus, tmp_path):
+    path = corpus / "models" / "yolo_fastest_int8_gray_160.tflite"
+    anchors = [[15, 21], [18, 61], [47, 46], [27, 108], [97, 82]]
+    (tmp_path / "my.yaml").write_text(f"model: {path}\noutput: {{anchors: {anchors}}}")
+    detector = tercel.Detector(tmp_path / "my.yaml", score=0.1)
+    interpreter, matches = litert(path.read_bytes()), []
+    for photo in sorted((corpus / "coco" / "images").iterdir()):
+        grey = cv2.resize(cv2.imread(str(photo), cv2.IMREAD_GRAYSCALE), (160, 160))
+        raw = invoke(interpreter, [np.float32(grey[None, ..., None] / 255)])[0].reshape(5, 5, 5, 8)
+        shares = 1 / (1 + np.exp(-raw))
+        scores = shares[..., 4:5] * shares[..., 5:]
+        y, x, anchor, class_id = np.unravel_index(scores.argmax(), scores.shape)
+        if scores.max() > 0.3:
+            centre = (shares[y, x, anchor, :2] + (x, y)) * 32
+            half = np.exp(raw[y, x, anchor, 2:4]) * anchors[anchor] / 2
+            box, found = np.hstack([centre - half, centre + half]).clip(0, 160), detector(grey)
+            matches.append((overlap(box, found[found.class_ids == class_id].boxes) > 0.7).any())
+    assert len(matches) >= 5
+    assert np.mean(matches) >= 0.8
+
+
 @pytest.mark.parametrize(
     ("name", "as_exported", "least"),
     [
