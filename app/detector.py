@@ -155,10 +155,12 @@ class Detector:
         found = engine.decoder(outputs, self._timed("network", session._complete))
         engine.idle.append(session)
 
+        if not len(found.scores):
+            return engine.decoder.nothing
         found = suppress(found, self._nms)
         boxes = placement.to_frame(found.boxes)
-        np.maximum(boxes, np.array((x1, y1, x1, y1), np.float32), out=boxes)
-        np.minimum(boxes, np.array((x2, y2, x2, y2), np.float32), out=boxes)
+        low, high = np.array(((x1, y1, x1, y1), (x2, y2, x2, y2)), np.float32)
+        np.minimum(np.maximum(boxes, low, out=boxes), high, out=boxes)
         points = None if found.keypoints is None else placement.to_frame(found.keypoints)
         # A box that lay wholly in the padding is empty now.
         visible = ((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])).nonzero()[0]

@@ -74,7 +74,7 @@ class BoxDecoder:
         if spec.bins > 1:  # each side is the mean of a softmax over its bins
             # Trained logits are far from where float64 overflows, so no maximum is taken off.
             weights = np.exp(codes.reshape(-1, 4, spec.bins))
-            codes = np.einsum("nsb,b->ns", weights, self._bins) / np.einsum("nsb->ns", weights)
+            codes = np.add.reduce(weights * self._bins, 2) / np.add.reduce(weights, 2)
         if points is not None:
             points = points.reshape(len(points), -1, 2)[..., :: -1 if spec.order == "yx" else 1]
         if spec.order == "yx" and spec.box != "cell":

@@ -165,9 +165,9 @@ class Decoder:
         self._wanted = None
         if classes is not None:  # the last entry stands for every higher id
             self._wanted = np.isin(np.arange(max(classes) + 2), list(classes))
-        points = np.empty((0, head.spec.keypoints, 2)) if head.spec.keypoints else None
+        points = np.empty((0, head.spec.keypoints, 2), np.float32) if head.spec.keypoints else None
         self.nothing = Candidates(
-            np.empty((0, 4)), np.empty(0, np.float32), np.empty(0, np.int64), points
+            np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty(0, np.int64), points
         )
 
     def __call__(

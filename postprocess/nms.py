@@ -7,6 +7,8 @@ from tercel.inference.graph import Array
 from tercel.models.recipe import NmsRecipe
 from tercel.postprocess.decode import Candidates
 
+_CLASS_SPACING = 1e6  # pixels by which each class is moved along x, clear of the others
+
 
 def suppress(candidates: Candidates, nms: NmsRecipe) -> Candidates:
     """Of equal scores the earlier candidate wins, so results are the same on every machine."""
@@ -38,12 +40,11 @@ def _greedy(candidates: Candidates, iou: float, per_class: bool) -> Array:
     """The rows that overlap no better kept row by more than `iou`."""
     rectangles = candidates.boxes.copy()
     rectangles[:, 2:] -= rectangles[:, :2]
-    if per_class:  # move each class along x, clear of the others
-        left, right = candidates.boxes[:, 0], candidates.boxes[:, 2]
-        rectangles[:, 0] += candidates.class_ids * (right.max() - left.min() + 1)
+    if per_class:
+        rectangles[:, 0] += candidates.class_ids * _CLASS_SPACING
     # OpenCV wants scores above its threshold of 0, and sorts them stably.
-    scores = np.maximum(candidates.scores, 1e-30)
-    return np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), scores.tolist(), 0, iou), np.intp)
+    scores = [score or 1e-30 for score in candidates.scores.tolist()]
+    return np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), scores, 0, iou), np.intp)
 
 
 def _weighted(candidates: Candidates, iou: float) -> Candidates:
