@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from tercel.inference.errors import InputError, ModelError, TercelError
 from tercel.inference.graph import Array, Tensor
-from tercel.inference.kernels.specs import Product, Winograd
+from tercel.inference.kernels.specs import Depthwise, Product, Winograd
 from tercel.inference.ops.product import multiply_adds
 from tercel.inference.plan.buffers import aligned_zeros
 from tercel.inference.plan.plan import Job
@@ -138,7 +138,9 @@ def _timed_actions(instance: Instance, times: list[LayerTime], jobs: list[Job]) 
         node = job.node
         names = job.op, job.backend, job.kernel
         schemes = (
-            entry.spec.scheme for entry in job.entries if isinstance(entry.spec, Product | Winograd)
+            entry.spec.scheme
+            for entry in job.entries
+            if isinstance(entry.spec, Product | Winograd | Depthwise)
         )
         layer = node.index, *names, node.output.shape, multiply_adds(node), next(schemes, "")
 

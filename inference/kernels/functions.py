@@ -72,6 +72,7 @@ UNARY: dict[str, Callable[[Value, Value], Value]] = {
     "LOGISTIC": lambda x, _: 1 / (exp(-x) + 1),
     "NEG": lambda x, _: -x,
     "RSQRT": lambda x, _: 1 / _sqrt(x),
+    "SCALE": lambda x, alpha: x * alpha,
     "SILU": lambda x, _: x / (exp(-x) + 1),
     "SQRT": lambda x, _: _sqrt(x),
     "SQUARE": lambda x, _: x * x,

@@ -63,6 +63,8 @@ def map_block(
         for dtype, repeated in zip(spec.inputs, spec.repeated, strict=True)
     ]
     whole = columns & -lanes
+    # Arithmetic on bytes takes four vectors at once. LLVM drops those that a short rest leaves out.
+    rest_lanes = isa.lanes if make is _arithmetic else lanes
 
     with code.loop(0, rows) as row:
         starts = [start + row * row_step for start, row_step in inputs]
@@ -73,8 +75,8 @@ def map_block(
 
         with code.when(whole > 0), code.loop(0, whole, lanes) as column:
             code.store(target + column * size, at(column))
-        with code.when(whole < columns):
-            isa.store_first(target + whole * size, at(whole), columns - whole)
+        with code.when(whole < columns), code.loop(whole, columns, rest_lanes) as column:
+            isa.store_first(target + column * size, at(column)[:rest_lanes], columns - column)
 
 
 def _copy(code: Code, isa: Isa, spec: Map, p: Fields) -> tuple[int, Compute]:

@@ -1,4 +1,4 @@
-"""Packs a right operand that changes on every run, as `native.packing` does for constants."""
+"""Packs integer weights that change on every run, as `native.packing` does constant ones."""
 
 import numpy as np
 
@@ -38,10 +38,8 @@ def pack_block(
                 weight = code.load(
                     source + (k + member).at_most(depth - 1) * depth_step, spec.dtype
                 )
-                if packed.kind != "f":
-                    weight = (k + member < depth).where(weight.to(np.int64) - shift, 0)
-                    total.value += weight
+                weight = (k + member < depth).where(weight.to(np.int64) - shift, 0)
+                total.value += weight
                 code.store(target + (k * width + member) * packed.itemsize, weight.to(packed))
-        if packed.kind != "f":
-            start = output + 4 * lane
-            code.store(start, code.load(start, np.int32) - (total.value * p.blank).to(np.int32))
+        start = output + 4 * lane
+        code.store(start, code.load(start, np.int32) - (total.value * p.blank).to(np.int32))

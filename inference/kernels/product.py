@@ -5,17 +5,23 @@ window is listed, and then each block of output channels runs down the list.
 """
 
 from tercel.inference.kernels.product_tile import multiply_panel, sum_windows
-from tercel.inference.kernels.specs import ProductParams
+from tercel.inference.kernels.specs import ProductParams, list_bytes
 from tercel.inference.kernels.staging import fill_line, stage_pixels
 from tercel.inference.kernels.tile import helper, octets, read, words
+
+_list_bytes = helper(list_bytes)
 
 
 def loops(params: int, begin: int, end: int, scratch: int) -> int:
     p = read(ProductParams, params)
-    # Scratch: three int64 lists (windows, pixels, window sums), each with room for a ragged last
-    # tile, and then the staged lines.
-    list_bytes = (p.band + 15) // 8 * 64
-    windows, pixels, lines = scratch, scratch + list_bytes, scratch + 3 * list_bytes
+    # Scratch: the lists of windows, of pixels and of window sums, and then the staged lines.
+    length = _list_bytes(p.band)
+    windows, pixels, sums, lines = (
+        scratch,
+        scratch + length,
+        scratch + 2 * length,
+        scratch + 3 * length,
+    )
     area = p.output_height * p.output_width
 
     while begin < end:
@@ -40,7 +46,6 @@ def loops(params: int, begin: int, end: int, scratch: int) -> int:
         if p.line_pitch:
             blank = octets(ranges)[4] + p.blank if p.ranges else p.blank
             _stage(params, p, source, y, rows, first_x, columns, blank, lines)
-        sums = pixels + list_bytes
         if p.row_factor:
             sum_windows(params, windows, count, sums)
         weights = p.weights + image * p.weights_image_step
@@ -101,34 +106,14 @@ def _stage(
     inside = max(min(start + span, p.width) - (start + before), 0)
     source = image + (start + before) * p.pixel_step
 
-    row, plane = y * p.stride_y - p.top, 0
-    for _ in range((rows - 1) * p.lines_per_row + p.window_lines):
-        first = row + plane * p.plane_advance
-        if inside == 0 or not (p.blank_row or 0 <= first < p.height):
-            fill_line(params, line, span * p.staged_pixel, blank)
-        else:
+    top = y * p.stride_y - p.top
+    for row in range(top, top + (rows - 1) * p.stride_y + p.reach_y):
+        done = 0
+        if inside and 0 <= row < p.height:
             if before:
                 fill_line(params, line, before * p.staged_pixel, blank)
-            stage_pixels(
-                params,
-                line + before * p.staged_pixel,
-                inside,
-                _row(p, source, first),
-                _row(p, source, first + p.dilation_y),
-                _row(p, source, first + 2 * p.dilation_y),
-                _row(p, source, first + 3 * p.dilation_y),
-            )
+            stage_pixels(params, line + before * p.staged_pixel, source + row * p.row_step, inside)
             done = before + inside
-            if done < span:
-                fill_line(
-                    params, line + done * p.staged_pixel, (span - done) * p.staged_pixel, blank
-                )
+        if done < span:
+            fill_line(params, line + done * p.staged_pixel, (span - done) * p.staged_pixel, blank)
         line += p.line_pitch
-        plane += 1
-        if plane == p.planes:
-            row, plane = row + p.line_advance, 0
-
-
-@helper
-def _row(p: ProductParams, source: int, row: int) -> int:
-    return source + row * p.row_step if 0 <= row < p.height else int(p.blank_row)

@@ -65,6 +65,12 @@ class Panel:
         self.code, self.isa, self.spec, self.p = weights.code, isa, spec, p
         self.weights, self.ranges = weights, ranges
         self.cells = list(product(range(spec.tile.rows), range(spec.tile.vectors)))
+        self.turn = Variable(self.code.constant(0))
+
+    def next_turn(self) -> None:
+        """Tiles take turns to fetch the next block's weights, a cache line in each step."""
+        following = self.turn.value + 1
+        self.turn.value = (following < self.spec.tile.vectors).where(following, 0)
 
     def header(self, row: int, dtype: str) -> list[Value]:
         return header_row(self.isa, self.weights, self.spec.tile.vectors, row, dtype)
@@ -76,10 +82,13 @@ class Panel:
         header_bytes = 4 * spec.tile.vectors * isa.lanes * HEADER_ROWS
         sums = {cell: Variable(value) for cell, value in initial.items()}
         cursor = Variable(self.weights + header_bytes + begin * advance)
+        ahead = self.p.block_bytes + 64 * self.turn.value
         with code.loop(offsets + 4 * begin, offsets + 4 * end, 4) as entry:
             offset = code.load(entry, np.int32).to(np.int64)
             inputs = [window + offset for window in windows]
             multiply_step(isa, spec.operands, spec.tile, sums, inputs, cursor.value, spec.depthwise)
+            if spec.tile.vectors > 1:
+                code.prefetch(cursor.value + ahead)
             cursor.value += advance
         return {cell: total.value for cell, total in sums.items()}
 
@@ -157,6 +166,7 @@ def multiply_panel(
         def listed(entries: Value) -> list[Value]:
             return [code.load(entries + first + 8 * row) for row in rows]
 
+        panel.next_turn()
         starts = [window + shift if spec.depthwise else window for window in listed(windows)]
         if spec.scheme == "i16":
             sums = panel.sum_exactly(starts)

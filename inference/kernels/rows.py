@@ -1,150 +1,193 @@
-"""Operators that take in a whole row at once: softmax, reductions, dynamic-range quantisation."""
+"""Operators that take in a whole row at once: softmax, reductions, dynamic-range quantisation.
+
+Each makes a few passes over a row, and every pass waits for a number that the one before it has
+reduced. So each pass runs over a group of rows, whose waits then overlap.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
 from tercel.inference.kernels.code import Code, Value, Variable
 from tercel.inference.kernels.functions import exp
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.kernels.specs import Rows, RowsParams
+from tercel.inference.kernels.specs import ARGMAX_BITS, Rows, RowsParams
 from tercel.inference.kernels.storage import converter
 from tercel.inference.kernels.tile import Fields, read, tile
+
+_NOTE_BYTES = 64  # at the start of each row's scratch, for numbers that pass hands to pass
 
 
 def loops(params: int, begin: int, end: int, scratch: int) -> int:
     p = read(RowsParams, params)
-    for unit in range(begin, end):
-        row = unit * p.pixels
-        one_unit(
-            params, p.input + row * p.input_step, p.output + row * p.output_step, unit, scratch
-        )
+    while begin < end:
+        do_rows(params, begin, min(begin + p.group, end), scratch)
+        begin += p.group
     return 0
 
 
-@tile
-def one_unit(
-    code: Code,
-    isa: Isa,
-    spec: Rows,
-    p: Fields,
-    row: Value,
-    output: Value,
-    unit: Value,
-    scratch: Value,
-) -> None:
-    if spec.kind == "quantize":
-        _quantize(isa, p, row, output, p.table + 8 * unit)
-    elif spec.kind == "softmax" and spec.dtype == "float32":
-        _softmax(isa, p, row, output, scratch)
-    elif spec.kind == "softmax":
-        _softmax_bytes(isa, spec.dtype, p, row, output, scratch)
-    else:
-        blank, combine = (0, Value.__add__) if spec.kind == "sum" else (-math.inf, Value.at_least)
-        total = _fold(
-            _reader(isa, row), p.columns, isa.lanes, code.constant(blank, np.float32), combine
-        )
-        code.store(output, total * p.multiplier)
+class _Row(NamedTuple):
+    unit: Value
+    input: Value
+    output: Value
+    note: Value
+    spare: Value  # room for a float32 per column
 
 
-def _reader(isa: Isa, row: Value, dtype: str = "float32") -> Callable[[Value], Value]:
-    return lambda column: row.code.load(row + column * np.dtype(dtype).itemsize, dtype, isa.lanes)
+class _Group:
+    def __init__(self, isa: Isa, p: Fields, begin: Value, end: Value, scratch: Value) -> None:
+        self.code, self.isa, self.p, self.columns = begin.code, isa, p, p.columns
+        self._begin, self._end, self._scratch = begin, end, scratch
 
+    @contextmanager
+    def rows(self) -> Iterator[_Row]:
+        """One pass."""
+        p = self.p
+        source, target, pitch = p.input, p.output, p.scratch_pitch
+        source_step, target_step = p.pixels * p.input_step, p.pixels * p.output_step
+        with self.code.loop(self._begin, self._end) as unit:
+            note = self._scratch + (unit - self._begin) * pitch
+            addresses = source + unit * source_step, target + unit * target_step
+            yield _Row(unit, *addresses, note, note + _NOTE_BYTES)
 
-def _fold(
-    vector_at: Callable[[Value], Value],
-    columns: Value,
-    lanes: int,
-    blank: Value,
-    combine: Callable[[Value, Value], Value],
-) -> Value:
-    """Combine the first `columns` values into one. `blank` changes nothing when combined."""
-    code = columns.code
-    total = Variable(blank.splat(lanes))
-    whole = columns & -lanes
-    with code.when(whole > 0), code.loop(0, whole, lanes) as column:
-        total.value = combine(total.value, vector_at(column))
-    with code.when(whole < columns):
-        rest = code.lanes_below(columns - whole, lanes).where(vector_at(whole), blank)
-        total.value = combine(total.value, rest)
-    return total.value.reduce(combine)
+    def reader(self, row: Value, dtype: str = "float32") -> Callable[[Value], Value]:
+        size = np.dtype(dtype).itemsize
+        return lambda column: self.code.load(row + column * size, dtype, self.isa.lanes)
 
-
-def _softmax(isa: Isa, p: Fields, row: Value, output: Value, scratch: Value) -> None:
-    code, columns, beta, logits = row.code, p.columns, p.multiplier, _reader(isa, row)
-    peak = _fold(logits, columns, isa.lanes, code.constant(-math.inf, np.float32), Value.at_least)
-
-    def power(column: Value) -> Value:
-        powers = exp((logits(column) - peak) * beta)
-        code.store(scratch + 4 * column, powers)
-        return powers
-
-    share = 1 / _fold(power, columns, isa.lanes, code.constant(0, np.float32), Value.__add__)
-    with code.loop(0, columns, isa.lanes) as column:
-        isa.store_first(
-            output + 4 * column, _reader(isa, scratch)(column) * share, columns - column
-        )
-
-
-def _softmax_bytes(
-    isa: Isa, dtype: str, p: Fields, row: Value, output: Value, scratch: Value
-) -> None:
-    code, columns, table, lanes = row.code, p.columns, p.table, isa.lanes
-    lowest = code.constant(np.iinfo(dtype).min, dtype)
-    peak = _fold(_reader(isa, row, dtype), columns, lanes, lowest, Value.at_least)
-    peak_entry = table + 4 * peak.to(np.int64)
-
-    def power(column: Value) -> Value:
-        # Lanes past the end may lie above the peak, so the table has 255 spare entries in front.
-        stored = [code.load(row + column + lane, dtype).to(np.int64) for lane in range(lanes)]
-        powers = code.join([code.load(peak_entry - 4 * value, np.int32) for value in stored])
-        code.store(scratch + 4 * column, powers.to(np.float32))
-        return powers.to(np.int64)
-
-    total = _fold(power, columns, lanes, code.constant(0), Value.__add__)
-    share, convert = p.multiplier / total.to(np.float32), converter(isa, dtype, p)
-    with code.loop(0, columns, lanes) as column:
-        result = convert([_reader(isa, scratch)(column) * share] * 4)[:lanes]
-        isa.store_first(output + column, result, columns - column)
-
-
-def _quantize(isa: Isa, p: Fields, rows: Value, output: Value, result: Value) -> None:
-    """The twin is `arithmetic.quantize_rows`."""
-    code, lanes = rows.code, isa.lanes
-    columns, pixels, input_step, output_step = p.columns, p.pixels, p.input_step, p.output_step
-    zeros = code.constant([0] * lanes, np.float32)
-    lows, highs = [Variable(zeros) for _ in range(4)], [Variable(zeros) for _ in range(4)]
-
-    def four_at(pixel: Value, column: Value) -> list[Value]:
-        read_row = _reader(isa, rows + pixel * input_step)
-        return [read_row(column + lanes * index) for index in range(4)]
-
-    def widen(reals: list[Value]) -> None:
-        for real, low, high in zip(reals, lows, highs, strict=True):
-            low.value, high.value = low.value.at_most(real), high.value.at_least(real)
-
-    whole = columns & -4 * lanes
-    inside = [code.lanes_below(columns - whole - lanes * index, lanes) for index in range(4)]
-    with code.loop(0, pixels) as pixel:
-        with code.when(whole > 0), code.loop(0, whole, 4 * lanes) as column:
-            widen(four_at(pixel, column))
+    def fold(
+        self, vector_at: Callable[[Value], Value], blank: Value, combine: Callable[..., Value]
+    ) -> Value:
+        """Combine a row into one value. `blank` changes nothing when combined."""
+        code, lanes, columns = self.code, self.isa.lanes, self.columns
+        total = Variable(blank.splat(lanes))
+        whole = columns & -lanes
+        with code.when(whole > 0), code.loop(0, whole, lanes) as column:
+            total.value = combine(total.value, vector_at(column))
         with code.when(whole < columns):
-            widen(
-                [
-                    mask.where(real, 0)
-                    for mask, real in zip(inside, four_at(pixel, whole), strict=True)
-                ]
-            )
-    low = code.join([vector.value for vector in lows]).reduce(Value.at_most)
-    high = code.join([vector.value for vector in highs]).reduce(Value.at_least)
+            rest = code.lanes_below(columns - whole, lanes).where(vector_at(whole), blank)
+            total.value = combine(total.value, rest)
+        return total.value.reduce(combine)
 
-    scale = ((high - low) / 255).at_least(1e-30)
-    inverse = 1 / scale
-    zero_point = isa.round(-low * inverse, *(code.constant(end, np.float32) for end in (0, 255)))
-    code.store(result, scale)
-    code.store(result + 4, zero_point)
-    bounds = zero_point.to(np.int64), code.constant(0), code.constant(255)
-    with code.loop(0, pixels) as pixel, code.loop(0, columns, 4 * lanes) as column:
-        stored = isa.narrow([real * inverse for real in four_at(pixel, column)], *bounds)
-        isa.store_first(output + pixel * output_step + column, stored, columns - column)
+    def largest(self, vector_at: Callable[[Value], Value], dtype: str) -> Value:
+        lowest = -math.inf if dtype == "float32" else np.iinfo(dtype).min
+        return self.fold(vector_at, self.code.constant(lowest, dtype), Value.at_least)
+
+    def sum(self, vector_at: Callable[[Value], Value], dtype: str) -> Value:
+        return self.fold(vector_at, self.code.constant(0, dtype), Value.__add__)
+
+
+@tile
+def do_rows(
+    code: Code, isa: Isa, spec: Rows, p: Fields, begin: Value, end: Value, scratch: Value
+) -> None:
+    group = _Group(isa, p, begin, end, scratch)
+    if spec.kind == "quantize":
+        _find_ranges(group)
+        _quantize(group)
+    elif spec.kind == "softmax":
+        _softmax(group, spec.dtype)
+    elif spec.kind.startswith("argmax"):
+        _arg_max(group, spec.dtype, f"int{spec.kind[-2:]}")
+    else:
+        reduce, multiplier = group.sum if spec.kind == "sum" else group.largest, p.multiplier
+        with group.rows() as row:
+            code.store(row.output, reduce(group.reader(row.input), "float32") * multiplier)
+
+
+def _arg_max(group: _Group, dtype: str, index_type: str) -> None:
+    """Each byte is ranked by its value and then by its position, so that the first one wins."""
+    code = group.code
+    with group.rows() as row:
+
+        def ranks(column: Value) -> Value:
+            positions = code.constant(range(group.isa.lanes), np.int32) + column.to(np.int32)
+            return (group.reader(row.input, dtype)(column).to(np.int32) << ARGMAX_BITS) - positions
+
+        position = (0 - group.largest(ranks, "int32")) & (1 << ARGMAX_BITS) - 1
+        code.store(row.output, position.to(index_type))
+
+
+def _softmax(group: _Group, dtype: str) -> None:
+    code, isa, columns, lanes = group.code, group.isa, group.columns, group.isa.lanes
+    real, table, multiplier = dtype == "float32", group.p.table, group.p.multiplier
+    with group.rows() as row:
+        code.store(row.note, group.largest(group.reader(row.input, dtype), dtype))
+
+    with group.rows() as row:
+        peak = code.load(row.note, dtype)
+
+        def power(column: Value) -> Value:
+            if real:
+                powers = exp((group.reader(row.input)(column) - peak) * multiplier)
+            else:  # lanes past the end may exceed the peak, so the table has spare entries in front
+                entry = table + 4 * peak.to(np.int64)
+                stored = (code.load(row.input + column + lane, dtype) for lane in range(lanes))
+                powers = code.join(
+                    [code.load(entry - 4 * q.to(np.int64), np.int32) for q in stored]
+                )
+            code.store(row.spare + 4 * column, powers.to(np.float32))
+            return powers if real else powers.to(np.int64)
+
+        total = group.sum(power, "float32" if real else "int64").to(np.float32)
+        code.store(row.note, 1 / total if real else multiplier / total)
+
+    convert = converter(isa, dtype, group.p) if not real else None
+    with group.rows() as row:
+        share = code.load(row.note, np.float32)
+        with code.loop(0, columns, lanes) as column:
+            result = group.reader(row.spare)(column) * share
+            result = convert([result] * 4)[:lanes] if convert else result
+            isa.store_first(row.output + column * result.dtype.itemsize, result, columns - column)
+
+
+def _four_vectors(group: _Group, row: Value, column: Value) -> list[Value]:
+    return [group.reader(row)(column + group.isa.lanes * index) for index in range(4)]
+
+
+def _find_ranges(group: _Group) -> None:
+    """With `_quantize`, the kernel of `arithmetic.quantize_rows`."""
+    code, p, columns, lanes = group.code, group.p, group.columns, group.isa.lanes
+    zeros, whole = code.constant([0] * lanes, np.float32), columns & -4 * lanes
+    with group.rows() as row:
+        lows, highs = ([Variable(zeros) for _ in range(4)] for _ in range(2))
+
+        def widen(reals: list[Value]) -> None:
+            for real, low, high in zip(reals, lows, highs, strict=True):
+                low.value, high.value = low.value.at_most(real), high.value.at_least(real)
+
+        with code.loop(0, p.pixels) as pixel:
+            start = row.input + pixel * p.input_step
+            with code.when(whole > 0), code.loop(0, whole, 4 * lanes) as column:
+                widen(_four_vectors(group, start, column))
+            with code.when(whole < columns):
+                rest = enumerate(_four_vectors(group, start, whole))
+                widen(
+                    [
+                        code.lanes_below(columns - whole - lanes * i, lanes).where(v, 0)
+                        for i, v in rest
+                    ]
+                )
+        low = code.join([vector.value for vector in lows]).reduce(Value.at_most)
+        high = code.join([vector.value for vector in highs]).reduce(Value.at_least)
+
+        scale = ((high - low) / 255).at_least(1e-30)
+        bounds = (code.constant(bound, np.float32) for bound in (0, 255))
+        code.store(row.note, 1 / scale)
+        code.store(p.table + 8 * row.unit, scale)
+        code.store(p.table + 8 * row.unit + 4, group.isa.round(-low * (1 / scale), *bounds))
+
+
+def _quantize(group: _Group) -> None:
+    code, isa, p, columns = group.code, group.isa, group.p, group.columns
+    input_step, output_step = p.input_step, p.output_step
+    with group.rows() as row:
+        inverse = code.load(row.note, np.float32)
+        zero_point = code.load(p.table + 8 * row.unit + 4, np.int32).to(np.int64)
+        with code.loop(0, p.pixels) as pixel, code.loop(0, columns, 4 * isa.lanes) as column:
+            reals = _four_vectors(group, row.input + pixel * input_step, column)
+            steps = [real * inverse for real in reals]
+            stored = isa.narrow(steps, zero_point, code.constant(0), code.constant(255))
+            isa.store_first(row.output + pixel * output_step + column, stored, columns - column)

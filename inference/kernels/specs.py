@@ -47,18 +47,12 @@ class ProductParams(NamedTuple):
     # Staging copies a band's input into lines of scratch, padded and ready to multiply.
     line_pitch: int  # 0 if the input is read where it is
     staged_pixel: int
-    lines_per_row: int  # from one output row to the next
-    window_lines: int
-    planes: int  # lines for one output row, where input rows are interleaved; otherwise 1
-    line_advance: int  # input rows from one set of planes to the next
-    plane_advance: int  # and from one plane to the next
     stride_y: int
     stride_x: int
-    dilation_y: int
+    reach_y: int
     reach_x: int
     top: int
     left: int
-    blank_row: Address  # stands for input rows in the padding, where rows are interleaved
     blank: int  # a staged zero
     flip: int  # XORed with input bytes to give them the operand's signedness
 
@@ -95,6 +89,11 @@ class ProductParams(NamedTuple):
     residual_maximum: float
 
 
+def list_bytes(band: int) -> int:
+    """The size of each of a band's three int64 lists, with room for a ragged last tile."""
+    return (band + 15) // 8 * 64
+
+
 # A block of packed weights has one column per output channel. It starts with rows of 32 bits:
 START_ROW = 0  # the sums' initial value; for dynamic range, minus the column's sum
 SCALE_ROW = 1
@@ -111,7 +110,6 @@ class Product(Spec):
     operands: Operands
     tile: Tile
     depthwise: bool = False
-    interleave: int = 1  # input rows in a staged line
     activation: str = ""
 
     @property
@@ -120,8 +118,8 @@ class Product(Spec):
         return "_".join(filter(None, [kind, self.scheme, self.tile.name, self.activation.lower()]))
 
 
-class WinogradParams(NamedTuple):
-    """A unit is a square of output pixels. Fields from `zero_point` on are as for a product."""
+class PatchParams(NamedTuple):
+    """A unit is a block of output pixels. Fields from `zero_point` on are as for a product."""
 
     input: Address
     image_step: int
@@ -132,6 +130,7 @@ class WinogradParams(NamedTuple):
     channels: int
     top: int
     left: int
+    dilation: int
     blank_pixel: Address
     input_zero: int
     output: Address
@@ -140,19 +139,22 @@ class WinogradParams(NamedTuple):
     output_width: int
     output_channels: int
 
-    side: int
+    block_height: int
+    block_width: int
+    blocks_down: int
+    blocks_across: int
+    weights: Address
+
+    # Only for Winograd's method, whose weights are [panel][point][step][column][group].
     points: int
-    squares_down: int
-    squares_across: int
-    batch: int  # squares done together
-    input_pitch: int  # in scratch, from one square to the next
+    batch: int  # blocks done together
+    input_pitch: int  # in scratch, from one block to the next
     input_plane: int  # and from one point to the next
     sum_plane: int
-    headers: Address  # as for blocks of one vector
-    weights: Address  # [block][point][step][column][group]
+    headers: Address  # as for a product with one vector of columns
     steps: int
-    block_channels: int
-    block_bytes: int
+    panel_channels: int
+    panel_bytes: int
 
     zero_point: int
     low: int
@@ -171,7 +173,7 @@ class WinogradParams(NamedTuple):
 @dataclass(frozen=True)
 class Winograd(Spec):
     module = "winograd"
-    Params = WinogradParams
+    Params = PatchParams
 
     scheme: str
     dtype: str  # of the input
@@ -181,9 +183,31 @@ class Winograd(Spec):
     activation: str = ""
 
     @property
+    def block(self) -> tuple[int, int]:
+        return self.side, self.side
+
+    @property
     def name(self) -> str:
         parts = f"winograd{self.side}", self.scheme, self.tile.name, self.activation.lower()
         return "_".join(filter(None, parts))
+
+
+@dataclass(frozen=True)
+class Depthwise(Spec):
+    module = "depthwise"
+    Params = PatchParams
+
+    scheme: str
+    dtype: str  # of the input
+    size: int
+    stride: int
+    block: tuple[int, int]
+    activation: str = ""
+
+    @property
+    def name(self) -> str:
+        kind, block = f"depthwise{self.size}s{self.stride}", "{}x{}".format(*self.block)
+        return "_".join(filter(None, [kind, self.scheme, block, self.activation.lower()]))
 
 
 class PackParams(NamedTuple):
@@ -338,6 +362,8 @@ class RowsParams(NamedTuple):
     output: Address
     output_step: int
     columns: int
+    group: int  # units done together
+    scratch_pitch: int
     pixels: int = 1
     table: Address = 0  # softmax: its exponentials; dynamic range: where the ranges go
     multiplier: float = 1.0
@@ -346,12 +372,15 @@ class RowsParams(NamedTuple):
     high: int = 0
 
 
+ARGMAX_BITS = 22  # for a position
+
+
 @dataclass(frozen=True)
 class Rows(Spec):
     module = "rows"
     Params = RowsParams
 
-    kind: str  # softmax, sum, max or quantize
+    kind: str  # softmax, sum, max, argmax32, argmax64 or quantize
     dtype: str
 
 

@@ -1,7 +1,6 @@
 """Tiles that copy a product's input into scratch, in the form that the instruction set multiplies.
 
-For integer depthwise layers several input rows are interleaved, so that one dot product sums a
-column of the window. Every tile may write up to four vectors past its end.
+Each may write up to a vector past its end.
 """
 
 import numpy as np
@@ -26,36 +25,16 @@ def fill_line(
 
 @tile
 def stage_pixels(
-    code: Code,
-    isa: Isa,
-    spec: Product,
-    p: Fields,
-    line: Value,
-    count: Value,
-    row0: Value,
-    row1: Value,
-    row2: Value,
-    row3: Value,
+    code: Code, isa: Isa, spec: Product, p: Fields, line: Value, row: Value, count: Value
 ) -> None:
     source, staged = np.dtype(_INPUT_TYPES[spec.scheme]), np.dtype(spec.operands.data)
-    rows = [row0, row1, row2, row3][: spec.interleave]
-    group = spec.operands.group if spec.depthwise else 1
     lanes = 4 * isa.lanes // staged.itemsize
     flip, pixel_step, staged_pixel = p.flip, p.pixel_step, p.staged_pixel
-
-    def fetch(address: Value) -> Value:
-        values = code.load(address, source, lanes)
-        return (values ^ flip.to(source) if source.itemsize == 1 else values).to(staged)
 
     # Pixels with no gaps between them are one long run.
     gapped = pixel_step.differs(p.channels * source.itemsize)
     run = gapped.where(p.channels, p.channels * count)
-    with code.loop(0, gapped.where(count, 1)) as pixel:
-        target = line + pixel * staged_pixel
-        with code.loop(0, run, lanes) as element:
-            offset = pixel * pixel_step + element * source.itemsize
-            vectors = [fetch(row + offset) for row in rows]
-            vectors += vectors[-1:] * (group - len(vectors))  # these meet weights of 0
-            for index, vector in enumerate(isa.interleave(vectors)):
-                position = element * (group * staged.itemsize) + index * vector.nbytes
-                code.store(target + position, vector)
+    with code.loop(0, gapped.where(count, 1)) as pixel, code.loop(0, run, lanes) as element:
+        values = code.load(row + pixel * pixel_step + element * source.itemsize, source, lanes)
+        values = values ^ flip.to(source) if source.itemsize == 1 else values
+        code.store(line + pixel * staged_pixel + element * staged.itemsize, values.to(staged))

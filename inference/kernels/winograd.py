@@ -15,48 +15,40 @@ from itertools import product
 import numpy as np
 
 from tercel.inference.kernels.code import Code, Value, Variable
-from tercel.inference.kernels.finish import finish
+from tercel.inference.kernels.patch import block_storer, corner, list_patch
 from tercel.inference.kernels.product_tile import header_row, multiply_step, step_bytes
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import (
     HEADER_ROWS,
     SCALE_ROW,
     START_ROW,
+    PatchParams,
     Winograd,
-    WinogradParams,
 )
-from tercel.inference.kernels.tile import Fields, helper, read, tile
+from tercel.inference.kernels.tile import Fields, read, tile
 
 _INVERSE_OF_9 = 954437177
 
 
 def loops(params: int, begin: int, end: int, scratch: int) -> int:
-    p = read(WinogradParams, params)
-    # Scratch: transformed inputs as [point][square][channel], then one block's sums likewise.
+    p = read(PatchParams, params)
+    # Scratch: transformed inputs as [point][square][channel], then one panel's sums likewise.
     inputs, sums = scratch, scratch + p.points * p.input_plane
     while begin < end:
         count = min(p.batch, end - begin)
         for index in range(count):
-            image, y, x = _corner(p, begin + index)
-            source = p.input + image * p.image_step
-            transform_input(params, source, y - p.top, x - p.left, inputs + index * p.input_pitch)
+            image, y, x = corner(p, begin + index)
+            transform_input(params, image, y - p.top, x - p.left, inputs + index * p.input_pitch)
         weights, channel = p.weights, 0
         while channel < p.output_channels:
             multiply_points(params, inputs, count, weights, sums)
             for index in range(count):
-                image, y, x = _corner(p, begin + index)
+                image, y, x = corner(p, begin + index)
                 transform_output(params, sums, index, image, y, x, channel)
-            weights += p.block_bytes
-            channel += p.block_channels
+            weights += p.panel_bytes
+            channel += p.panel_channels
         begin += count
     return 0
-
-
-@helper
-def _corner(p: WinogradParams, square: int) -> tuple[int, int, int]:
-    line, column = divmod(square, p.squares_across)
-    image, row = divmod(line, p.squares_down)
-    return image, row * p.side, column * p.side
 
 
 def _plus(base: Value, factor: int, term: Value) -> Value:
@@ -106,21 +98,13 @@ def transform_input(
 ) -> None:
     size, source, staged = spec.side + 2, np.dtype(spec.dtype), np.dtype(spec.operands.data)
     lanes, plane = 4 * isa.lanes // staged.itemsize, p.input_plane
-
-    # The address of each pixel of the patch, 8 to a row. Those in the padding get a blank pixel.
-    addresses, columns = code.stack(64 * size), code.constant(range(8)) + x
-    offsets, blank = columns * p.pixel_step, p.blank_pixel
-    inside = columns.view(np.uint64) < p.width.view(np.uint64)
-    for row in range(size):
-        present = inside & ((y + row).view(np.uint64) < p.height.view(np.uint64))
-        start = image + (y + row) * p.row_step
-        code.store(addresses + 64 * row, present.where(offsets + start, blank))
+    address_of = list_patch(p, image, y, x, size, size)
     zero_point = p.input_zero.to(staged)
 
     with code.loop(0, p.channels, lanes) as channel:
 
         def pixel(point: int) -> Value:
-            address = code.load(addresses + 64 * (point // size) + 8 * (point % size))
+            address = address_of(*divmod(point, size))
             values = code.load(address + channel * source.itemsize, source, lanes)
             return values if source.kind == "f" else values.to(staged) - zero_point
 
@@ -155,9 +139,8 @@ def multiply_points(
         with code.loop(0, p.steps * input_advance, input_advance) as offset:
             addresses = [square + offset for square in squares]
             multiply_step(isa, spec.operands, spec.tile, sums, addresses, cursor.value)
-            if PREFETCH:
-                for line in range(0, advance, 64):
-                    code.prefetch(cursor.value + ahead + line)
+            for line in range(0, advance, 64):  # the next point's weights
+                code.prefetch(cursor.value + ahead + line)
             cursor.value += advance
         target = output + point * p.sum_plane + first * (vectors * zeros.nbytes)
         for index, total in enumerate(sums.values()):
@@ -175,12 +158,13 @@ def transform_output(
     image: Value,
     y: Value,
     x: Value,
-    block: Value,
+    panel: Value,
 ) -> None:
     side, width = spec.side, spec.tile.vectors * isa.lanes
     dtype = "float32" if spec.scheme == "f32" else "int32"
-    with code.loop(block, (block + width).at_most(p.output_channels), isa.lanes) as channel:
-        start, plane = sums + 4 * (index * width + channel - block), p.sum_plane
+    store = block_storer(isa, spec, p, image, y, x)
+    with code.loop(panel, (panel + width).at_most(p.output_channels), isa.lanes) as channel:
+        start, plane = sums + 4 * (index * width + channel - panel), p.sum_plane
         square = _both_ways(
             _times_a, lambda at: code.load(start + plane * at, dtype, isa.lanes), side + 2
         )
@@ -192,16 +176,4 @@ def transform_output(
             (scale,) = header_row(isa, header, 1, SCALE_ROW, "float32")
             exact = [total * _INVERSE_OF_9 >> 6 if side == 4 else total >> 2 for total in square]
             reals = [(total + bias).to(np.float32) * scale for total in exact]
-
-        # Outputs past the edge land on the last real one, which is stored after them.
-        code.forget_memory()
-        height, columns = p.output_height, p.output_width
-        lines = [(image * height + (y + row).at_most(height - 1)) * columns for row in range(side)]
-        pixels = [
-            line + (x + column).at_most(columns - 1) for line in lines for column in range(side)
-        ]
-        grid = {(row, 0): real for row, real in enumerate(reversed(reals))}
-        finish(isa, p, spec.scheme, spec.activation, grid, pixels[::-1], channel)
-
-
-PREFETCH = True
+        store(reals, channel)

@@ -9,8 +9,18 @@ import numpy as np
 
 from tercel.inference.graph import Array
 from tercel.inference.kernels.simd.portable import Operands
-from tercel.inference.kernels.specs import BIAS_ROW, HEADER_ROWS, SCALE_ROW, START_ROW, Product
-from tercel.inference.plan.buffers import address_of, aligned_zeros
+from tercel.inference.kernels.specs import (
+    BIAS_ROW,
+    HEADER_ROWS,
+    SCALE_ROW,
+    START_ROW,
+    Pack,
+    PackParams,
+    Product,
+)
+from tercel.inference.native.lowering import Lowering, Step
+from tercel.inference.native.mapping import emit_copy
+from tercel.inference.plan.buffers import address_of, aligned_copy, aligned_zeros, new_view
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,6 @@ class Packed:
     blocks: Array  # uint8 [blocks, bytes]
     source: Array  # kept alive, since its address is part of the key
     row_factor: int = 0  # the true weights, less the packed ones
-    terms: int = 1  # depthwise weights too wide for their type are a sum of this many
 
 
 _PACKED: WeakValueDictionary[Hashable, Packed] = WeakValueDictionary()
@@ -66,7 +75,7 @@ def storage_shift(filters: Filters, layout: Layout) -> int:
 
 
 def headers(filters: Filters, scheme: str, columns: int, corrections: Array) -> Array:
-    """uint8 [blocks, bytes]. `corrections` are the sums of the true weights times the staged zero."""
+    """uint8 [blocks, bytes]. A correction is the staged zero times a column's true sum."""
     count = len(filters.scales)
     blocks = -(-count // columns)
     rows = np.zeros((blocks, HEADER_ROWS * columns), np.int32)
@@ -90,31 +99,24 @@ def headers(filters: Filters, scheme: str, columns: int, corrections: Array) -> 
 
 def _pack(filters: Filters, layout: Layout) -> Packed:
     spec, weights = layout.spec, filters.ohwi
-    row_factor, terms = 0, [weights]
-    column_sums = np.zeros(len(weights), np.int64)
+    row_factor, column_sums = 0, np.zeros(len(weights), np.int64)
     if weights.dtype.kind != "f":
-        as_stored = weights.dtype.kind == "i" and not filters.zero_point
-        centred = weights if as_stored else weights.astype(np.int16) - filters.zero_point
-        column_sums = centred.sum((1, 2, 3), np.int64)
-        terms, limits = [centred], np.iinfo(spec.operands.weights)
-        while not limits.min <= terms[-1].min() <= terms[-1].max() <= limits.max:
-            if spec.depthwise:
-                fitted = terms[-1].clip(limits.min, limits.max)
-                terms[-1:] = fitted, terms[-1] - fitted
-            else:
-                row_factor = storage_shift(filters, layout) - filters.zero_point
-                terms = [centred - row_factor]
+        if weights.dtype.kind == "u" or filters.zero_point:
+            weights = weights.astype(np.int16) - filters.zero_point
+        column_sums, limits = weights.sum((1, 2, 3), np.int64), np.iinfo(spec.operands.weights)
+        if not limits.min <= weights.min() <= weights.max() <= limits.max:
+            row_factor = storage_shift(filters, layout) - filters.zero_point
+            weights = weights - row_factor
 
-    group = spec.operands.group
-    if spec.depthwise:
-        runs = _by_planes(np.stack(terms, 1)[..., 0], spec.interleave)
-        padded_length = group
-    else:
-        runs = terms[0].reshape(len(weights), layout.segments, -1)
-        padded_length = -(-runs.shape[2] // (group * spec.tile.depth)) * group * spec.tile.depth
+    runs, step = (
+        weights.reshape(len(weights), layout.segments, -1),
+        spec.operands.group * spec.tile.depth,
+    )
     header = headers(filters, spec.scheme, layout.columns, layout.zero * column_sums)
-    blocks = in_blocks(header, runs, layout.columns, padded_length, spec.operands)
-    return Packed(blocks, weights, row_factor, len(terms))
+    blocks = in_blocks(
+        header, runs, layout.columns, -(-runs.shape[2] // step) * step, spec.operands
+    )
+    return Packed(blocks, filters.ohwi, row_factor)
 
 
 def in_blocks(header: Array, runs: Array, columns: int, length: int, operands: Operands) -> Array:
@@ -130,9 +132,54 @@ def in_blocks(header: Array, runs: Array, columns: int, length: int, operands: O
     return blocks
 
 
-def _by_planes(weights: Array, interleave: int) -> Array:
-    """From [channel, term, row, column] to [channel, (term, plane, column), row in the plane]."""
-    channels, terms, rows, columns = weights.shape
-    padded = np.pad(weights, [(0, 0), (0, 0), (0, -rows % interleave), (0, 0)])
-    planes = padded.reshape(channels, terms, -1, interleave, columns)
-    return planes.swapaxes(3, 4).reshape(channels, -1, interleave)
+def pack_at_run_time(
+    lowering: Lowering, matrices: Array, filters: Filters, layout: Layout
+) -> tuple[Array, int]:
+    """Emits a step that packs [matrix, column, depth]. Returns its blocks and their row factor."""
+    (count, columns, depth), spec = matrices.shape, layout.spec
+    shift = storage_shift(filters, layout)
+    row_factor = shift - filters.zero_point
+    corrections = np.full(columns, layout.zero * row_factor * depth)
+    header = headers(filters, spec.scheme, layout.columns, corrections)
+    step = spec.operands.group * spec.tile.depth
+    padded_depth = -(-depth // step) * step
+    body_bytes = layout.columns * padded_depth * np.dtype(spec.operands.weights).itemsize
+    blocks = new_view((count, len(header), header.shape[1] + body_bytes), np.uint8)
+    if matrices.dtype.kind == "f":
+        _copy_into_blocks(lowering, aligned_copy(header), matrices, blocks)
+        return blocks, 0
+    params = PackParams(
+        input=matrices,
+        matrix_step=matrices.strides[0],
+        column_step=matrices.strides[1],
+        depth_step=matrices.strides[2],
+        columns=columns,
+        depth=depth,
+        padded_depth=padded_depth,
+        shift=shift,
+        blank=layout.zero,
+        headers=aligned_copy(header),
+        blocks=len(header),
+        block_bytes=blocks.shape[2],
+        output=blocks,
+    )
+    kernel = Pack(matrices.dtype.name, spec.operands, spec.tile.vectors)
+    lowering.steps.append(Step(kernel, params, count * len(header), 2 * matrices.size))
+    return blocks, row_factor
+
+
+def _copy_into_blocks(lowering: Lowering, header: Array, matrices: Array, blocks: Array) -> None:
+    """Floats need only moving. Spare columns keep what was there, and are never stored."""
+    count, columns, depth = matrices.shape
+    start, body = np.split(blocks, [header.shape[1]], axis=2)
+    body = body.view(np.float32).reshape(count, len(header), depth, -1, copy=False).swapaxes(2, 3)
+    width = body.shape[2]
+    whole, rest = divmod(columns, width)
+    emit_copy(lowering, header, start)
+    emit_copy(
+        lowering,
+        matrices[:, : whole * width].reshape(count, whole, width, depth, copy=False),
+        body[:, :whole],
+    )
+    if rest:
+        emit_copy(lowering, matrices[:, -rest:], body[:, whole, :rest])

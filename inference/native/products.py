@@ -7,12 +7,13 @@ import numpy as np
 
 from tercel.inference import arithmetic
 from tercel.inference.graph import Array, Node, Tensor
-from tercel.inference.kernels.specs import Rows, RowsParams
 from tercel.inference.native.layer import Layer, emit_layer
-from tercel.inference.native.lowering import Lowering, Step, lowers, need
+from tercel.inference.native.lowering import Lowering, lowers, need
 from tercel.inference.native.mapping import emit_copy, in_shape
 from tercel.inference.native.movement import copy_repeated
 from tercel.inference.native.packing import Filters
+from tercel.inference.native.patches import emit_depthwise, suits_patches
+from tercel.inference.native.reduction import emit_rows
 from tercel.inference.native.tail import Tail
 from tercel.inference.native.winograd import emit_winograd, winograd_side
 from tercel.inference.ops.convolution import bias_of, transposed_window, window_of
@@ -66,9 +67,8 @@ def _quantized(lowering: Lowering, image: Array, count: int) -> tuple[Array, Arr
     rows = in_shape(
         lowering, image, (count, -1) if image.flags.c_contiguous else (-1, image.shape[3])
     )
-    columns = rows.shape[1]
-    params = RowsParams(rows, rows.strides[0], stored, columns, columns, len(rows) // count, ranges)
-    lowering.steps.append(Step(Rows("quantize", "float32"), params, count, image.size // 3))
+    pixels = len(rows) // count
+    emit_rows(lowering, "quantize", rows, stored.reshape(rows.shape), pixels, table=ranges)
     return stored, ranges
 
 
@@ -113,9 +113,9 @@ def _depthwise(node: Node, lowering: Lowering, tail: Tail) -> None:
         copy_repeated(lowering, image, repeated, each=True)
         image = repeated
     filters = _filters(node, scheme, data, weights.swapaxes(0, 3))
-    emit_layer(
-        lowering, Layer(scheme, image, data.zero_point, window_of(node), filters, tail, depthwise)
-    )
+    layer = Layer(scheme, image, data.zero_point, window_of(node), filters, tail, depthwise)
+    emit = emit_depthwise if depthwise and suits_patches(layer) else emit_layer
+    emit(lowering, layer)
 
 
 def _transpose_conv(node: Node, lowering: Lowering, tail: Tail) -> None:

@@ -1,12 +1,13 @@
 """Reductions and softmax."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from tercel.inference.arithmetic import multiplier
 from tercel.inference.graph import Array, Node
-from tercel.inference.kernels.specs import SLACK, Rows, RowsParams
+from tercel.inference.kernels.specs import ARGMAX_BITS, SLACK, Rows, RowsParams
 from tercel.inference.native.elementwise import output_fields, stored_type
 from tercel.inference.native.lowering import Lowering, Step, lowers, need
 from tercel.inference.native.mapping import in_shape
@@ -16,6 +17,25 @@ from tercel.inference.ops.normalization import softmax_table
 from tercel.inference.ops.reduction import reduced_axes
 from tercel.inference.ops.window import Slide, Window
 from tercel.inference.plan.buffers import aligned_copy, new_view
+
+_GROUP_BYTES = 8 << 10  # of float32 rows, which stay in the first-level cache between passes
+
+
+def emit_rows(
+    lowering: Lowering, kind: str, rows: Array, output: Array, pixels: int = 1, **fields: Any
+) -> None:
+    """`output` has a row, or one value, for each of `rows`."""
+    count, columns = rows.shape
+    group = min(max(_GROUP_BYTES // (4 * columns * pixels), 1), 16)
+    pitch = 64 + (-(-columns // 16) * 64 if kind == "softmax" else 0)
+    params = RowsParams(
+        rows, rows.strides[0], output, output.strides[0], columns, group, pitch, pixels, **fields
+    )
+    cycles = rows.size // (1 if kind == "softmax" else 6) + 20 * count
+    spec = Rows(kind, rows.dtype.name)
+    lowering.steps.append(
+        Step(spec, params, count // pixels, cycles, scratch=group * pitch + SLACK)
+    )
 
 
 @lowers("MEAN", "SUM", "REDUCE_MAX")
@@ -37,8 +57,7 @@ def _reduce(node: Node, lowering: Lowering) -> None:
     need(dtype != "float32" or kind == "max" or count <= 1 << 16, "its sums are very long")
     if inner == 1 and dtype == "float32":
         rows = in_shape(lowering, lowering.view(source), (outer, count))
-        params = RowsParams(rows, rows.strides[0], output, 4, count, multiplier=1 / divisor)
-        lowering.steps.append(Step(Rows(kind, dtype), params, outer, source.size // 8 + 20 * outer))
+        emit_rows(lowering, kind, rows, output, multiplier=1 / divisor)
     else:
         ratio = 1 / divisor if dtype == "float32" else source.scale / (node.output.scale * divisor)
         emit_pool(
@@ -54,17 +73,28 @@ def _reduce(node: Node, lowering: Lowering) -> None:
     copy_in_order(lowering, output, target)
 
 
+@lowers("ARG_MAX")
+def _arg_max(node: Node, lowering: Lowering) -> None:
+    source, target = node.inputs[0], lowering.view(node.output)
+    need(source.dtype in (np.int8, np.uint8), f"it has no kernel for {source.dtype}")
+    need(reduced_axes(node) == (len(source.shape) - 1,), "its axis is not the last")
+    need(source.shape[-1] < 1 << ARGMAX_BITS, "its axis is very long")
+    rows = lowering.rows(source)
+    output = target if target.flags.c_contiguous else new_view(target.shape, target.dtype)
+    emit_rows(lowering, f"argmax{8 * output.itemsize}", rows, output.reshape(-1))
+    copy_in_order(lowering, output, target)
+
+
 @lowers("SOFTMAX")
 def _softmax(node: Node, lowering: Lowering) -> None:
     dtype = stored_type(node.inputs[0])
     need(dtype != "int16", "it has no kernel for int16")
     rows, output = lowering.rows(node.inputs[0]), lowering.rows(node.output)
-    params = RowsParams(rows, rows.strides[0], output, output.strides[0], rows.shape[1])
     if dtype == "float32":
-        params = params._replace(multiplier=node.options["beta"])
+        emit_rows(lowering, "softmax", rows, output, multiplier=node.options["beta"])
     else:
-        table: Array = aligned_copy(np.pad(softmax_table(node), (255, 0)))[255:]
-        ratio = multiplier(1 / node.output.scale).item()
-        params = params._replace(table=table, multiplier=ratio, **output_fields(node.output))
-    cycles, scratch = rows.size + 60 * len(rows), 4 * rows.shape[1] + SLACK
-    lowering.steps.append(Step(Rows("softmax", dtype), params, len(rows), cycles, scratch=scratch))
+        table = aligned_copy(np.pad(softmax_table(node), (255, 0)))[255:]
+        fields = output_fields(node.output) | {
+            "multiplier": multiplier(1 / node.output.scale).item()
+        }
+        emit_rows(lowering, "softmax", rows, output, table=table, **fields)

@@ -31,9 +31,12 @@ class Tail:
         activation, alpha, residual = "", 0.0, None
         bounds = [ACTIVATION_BOUNDS[activation_of(head)], (-math.inf, math.inf)]
         for before, part in pairwise(parts):
+            other = part.inputs[-1 if part.inputs[0] is before.output else 0]
             if part.op == "ADD":
-                other = part.inputs[part.inputs[0] is before.output]
-                residual, bounds[1] = lowering.rows(other), ACTIVATION_BOUNDS[activation_of(part)]
+                residual = np.broadcast_to(lowering.rows(other), output.shape)
+                bounds[1] = ACTIVATION_BOUNDS[activation_of(part)]
+            elif part.op == "MUL":
+                activation, alpha = "SCALE", other.value.item()
             elif part.op in CLAMPS:
                 stage = residual is not None
                 low, high = np.clip(bounds[stage], *CLAMPS[part.op]).tolist()

@@ -1,16 +1,17 @@
 """Decides where Winograd's method pays and is exact, and packs weights for it."""
 
-from typing import Any
+from math import prod
 
 import numpy as np
 
 from tercel.inference.graph import Array
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.simd.portable import FLOATS, Operands, Tile
-from tercel.inference.kernels.specs import SLACK, Winograd, WinogradParams
+from tercel.inference.kernels.specs import SLACK, Winograd
 from tercel.inference.native.layer import Layer, cheapest_tile, operands_of
 from tercel.inference.native.lowering import Lowering, Step
 from tercel.inference.native.packing import Filters, Packed, headers, in_blocks, shared
+from tercel.inference.native.patches import count_blocks, patch_params
 from tercel.inference.ops.product import Scheme
 from tercel.inference.plan.buffers import aligned_copy
 
@@ -25,23 +26,19 @@ _SCRATCH_BYTES = 384 << 10  # part of a second-level cache
 # Costs, in the time of one vector multiplication.
 _INPUT_COST = 5  # of a transformed vector, for each point
 _OUTPUT_COST = 6
-_WEIGHT_COST = 3  # of a vector of weights, which comes from a distant cache
+_WEIGHT_COST = 6  # of a vector of weights, which comes from a distant cache
 
 
 def _operands(layer: Layer, isa: Isa) -> Operands:
     return FLOATS if layer.scheme is Scheme.FLOAT else isa.for_words
 
 
-def _squares(layer: Layer, side: int) -> tuple[int, int, int]:
-    window = layer.window
-    return len(layer.image), -(-window.rows.count // side), -(-window.columns.count // side)
+def _squares(layer: Layer, side: int) -> int:
+    return prod(count_blocks(layer, (side, side)))
 
 
 def _tile(layer: Layer, isa: Isa, side: int) -> Tile:
-    depth, operands = layer.image.shape[3], _operands(layer, isa)
-    tiles = [t for t in isa.tiles(operands) if operands is not FLOATS or depth % t.depth == 0]
-    vectors = -(-len(layer.filters.ohwi) // isa.lanes)
-    return cheapest_tile(tiles, int(np.prod(_squares(layer, side))), vectors)
+    return cheapest_tile(layer, isa, _operands(layer, isa), _squares(layer, side))
 
 
 def winograd_side(lowering: Lowering, layer: Layer) -> int:
@@ -60,7 +57,7 @@ def winograd_side(lowering: Lowering, layer: Layer) -> int:
             steps = 3 * -(-3 * depth // operands_of(layer.scheme, isa).group)
             return (len(layer.tail.output) + _WEIGHT_COST) * steps * vectors
         operands, rows = _operands(layer, isa), _tile(layer, isa, side).rows
-        squares = int(np.prod(_squares(layer, side)))
+        squares = _squares(layer, side)
         products = (
             (-(-squares // rows) * rows + _WEIGHT_COST) * -(-depth // operands.group) * vectors
         )
@@ -104,8 +101,7 @@ def emit_winograd(lowering: Lowering, layer: Layer, side: int) -> None:
     weights = shared(filters, (spec, columns), lambda: _pack(filters, spec, columns, length))
     lowering.packed.append(weights)
 
-    images, down, across = _squares(layer, side)
-    squares = images * down * across
+    squares = _squares(layer, side)
     pitch = -(-length * np.dtype(operands.data).itemsize // 64) * 64
     # Few weights stay in cache, and then so can a small batch. Many are read again for each batch.
     room = min(weights.blocks.nbytes, _SCRATCH_BYTES) // (points * (pitch + 4 * columns))
@@ -114,26 +110,8 @@ def emit_winograd(lowering: Lowering, layer: Layer, side: int) -> None:
     # An odd number of cache lines, so that the points of a patch fall in different sets.
     input_plane, sum_plane = (-(-batch * size // 64) * 64 | 64 for size in (pitch, 4 * columns))
 
-    fields: dict[str, Any] = dict.fromkeys(WinogradParams._fields, 0) | layer.tail.params()
-    params = WinogradParams(**fields)._replace(
-        input=image,
-        image_step=image.strides[0],
-        row_step=image.strides[1],
-        pixel_step=image.strides[2],
-        height=image.shape[1],
-        width=image.shape[2],
-        channels=depth,
-        top=layer.window.rows.before,
-        left=layer.window.columns.before,
-        blank_pixel=aligned_copy(np.full(depth, layer.zero_point, image.dtype)),
-        input_zero=layer.zero_point,
-        output_height=layer.window.rows.count,
-        output_width=layer.window.columns.count,
-        output_channels=outputs,
-        side=side,
+    params = patch_params(layer, spec.block)._replace(
         points=points,
-        squares_down=down,
-        squares_across=across,
         batch=batch,
         input_pitch=pitch,
         input_plane=input_plane,
@@ -141,8 +119,8 @@ def emit_winograd(lowering: Lowering, layer: Layer, side: int) -> None:
         headers=aligned_copy(headers(filters, spec.scheme, isa.lanes, np.zeros(outputs, np.int64))),
         weights=weights.blocks,
         steps=steps,
-        block_channels=columns,
-        block_bytes=weights.blocks.shape[1],
+        panel_channels=columns,
+        panel_bytes=weights.blocks.shape[1],
     )
     cycles = squares * points * -(-outputs // isa.lanes) * (steps * tile.depth + _OUTPUT_COST)
     scratch = points * (input_plane + sum_plane) + SLACK

@@ -54,7 +54,7 @@ def fuse_silu(graph: Graph) -> Graph:
 
 
 def fuse_tails(graph: Graph) -> Graph:
-    """After 8-bit sums, a table. After float ones: a clamp, an activation, an ADD and a clamp."""
+    """After 8-bit sums, a table. After float ones: a clamp, a function, an ADD and a clamp."""
     readers = sole_readers(graph)
     chains: dict[Node, list[Node]] = {}  # by their last node, where the fused one will stand
     taken: set[Node] = set()
@@ -64,7 +64,7 @@ def fuse_tails(graph: Graph) -> Graph:
             continue
         parts = [head]
         if head.output.dtype == np.float32:
-            stages = [set(CLAMPS), ACTIVATIONS, {"ADD"}, set(CLAMPS)]
+            stages = [set(CLAMPS), {*ACTIVATIONS, "MUL"}, {"ADD"}, set(CLAMPS)]
         else:
             stages = [{"TABLE"}] if head.output.dtype.itemsize == 1 else []
         for ops in stages:
@@ -88,8 +88,15 @@ def fuse_tails(graph: Graph) -> Graph:
 
 def _can_follow(parts: list[Node], reader: Node) -> bool:
     last = parts[-1]
-    if reader.op == "ADD":
-        first, second = reader.inputs
-        in_order = parts[0].op != "TRANSPOSE_CONV"  # which computes its pixels out of order
-        return in_order and first is not second and first.shape == second.shape
-    return not (reader.op in CLAMPS and last.op in ACTIVATIONS)  # that clamp would come too early
+    if reader.op in CLAMPS:  # right after a function, the kernel would clamp too early
+        return last.op not in ACTIVATIONS and last.op != "MUL"
+    if reader.op in ACTIVATIONS or reader.op == "TABLE":
+        return True
+    sums, other = last.output, reader.inputs[reader.inputs[0] is last.output]
+    if other is sums or reader.output.shape != sums.shape:
+        return False
+    if reader.op == "MUL":
+        return other.data is not None and other.size == 1 and activation_of(reader) == "NONE"
+    one_row = other.shape[-1:] == sums.shape[-1:] == (other.size,)
+    # TRANSPOSE_CONV computes its pixels out of order.
+    return parts[0].op != "TRANSPOSE_CONV" and (one_row or other.shape == sums.shape)

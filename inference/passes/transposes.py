@@ -132,7 +132,7 @@ class _Rewriter:
 
         def position(group: tuple[list[int], list[int]]) -> int:
             long_axes = [axis for axis in group[0] if tensor.shape[axis] > 1]
-            return min(map(current.index, long_axes), default=-1)
+            return max(map(current.index, long_axes), default=-1)
 
         groups.sort(key=position)
         before, after = (tuple(axis for group in groups for axis in group[side]) for side in (0, 1))

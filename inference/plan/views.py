@@ -10,6 +10,7 @@ from itertools import accumulate
 import numpy as np
 
 from tercel.inference.graph import Array, Graph, Node, Tensor
+from tercel.inference.ops.fused import parts_of
 from tercel.inference.ops.joining import needs_rescaling, paddings
 from tercel.inference.ops.registry import run_twin
 from tercel.inference.ops.views import viewed_input
@@ -52,12 +53,20 @@ def assign_views(graph: Graph, *, share: bool) -> dict[Tensor, Array]:
     views: dict[Tensor, Array] = {}
     static = [node for node in graph.nodes if share and not any(t.dynamic for t in node.outputs)]
     sliced = {tensor for node in static if node.op in SLICES for tensor in node.outputs}
+    readers = graph.readers()
+    any_layout = {
+        node.output
+        for node in static
+        if node.op == "TRANSPOSE" and _is_only_multiplied(node.output, readers[node.output])
+    }
 
     def offer(tensor: Tensor, view: Array | None) -> None:
         if view is None or tensor in views or tensor.data is not None or not view.size:
             return
-        if view.flags.c_contiguous or (
-            is_tensor_layout(view) and view.shape[-1] >= _SHORTEST_SHARED_ROW
+        if (
+            tensor in any_layout
+            or view.flags.c_contiguous
+            or (is_tensor_layout(view) and view.shape[-1] >= _SHORTEST_SHARED_ROW)
         ):
             views[tensor] = view
 
@@ -91,3 +100,9 @@ def assign_views(graph: Graph, *, share: bool) -> dict[Tensor, Array]:
         if tensor.data is None and not tensor.dynamic:
             view_of(tensor)
     return views
+
+
+def _is_only_multiplied(tensor: Tensor, readers: list[Node]) -> bool:
+    """BATCH_MATMUL packs or copies its operands as it needs, so they may stay transposed."""
+    parts = (part for reader in readers for part in parts_of(reader))
+    return {part.op for part in parts if tensor in part.inputs} == {"BATCH_MATMUL"}

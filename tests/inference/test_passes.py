@@ -113,6 +113,8 @@ def grow(g, rng, tensors):
         lambda: [g.pad(x, (rng.random((rank, 2)) < 0.3).astype(int).tolist())],
         lambda: [g.add(x, peer, **scale_for(rng, x.dtype, 3))],
         lambda: [g.mul(x, g.logistic(x), **scale)],
+        lambda: [g.mul(x, 0.7), g.add(x, np.ones(x.shape[-1], "f4"))] if not scale else [],
+        lambda: [g.batch_matmul(x, peer, adj_y=True, **scale)] if rank > 1 else [],
         lambda: [g.relu6(x, **scale)],
         lambda: (
             [conv(g, rng, x, x.shape[3], int(rng.choice([1, 3])), padding="same")]

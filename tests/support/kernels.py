@@ -25,7 +25,7 @@ def emulated(isa):
     """The lanes, operands and tiles of `isa`, through the portable vector operations."""
     twin = Portable()
     twin.name = f"{isa.name}-emulated"
-    for name in ("lanes", "for_bytes", "for_words", "tiles", "depthwise_tiles"):
+    for name in ("lanes", "for_bytes", "for_words", "tiles", "depthwise_blocks"):
         setattr(twin, name, getattr(isa, name))
     return twin
 

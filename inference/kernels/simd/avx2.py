@@ -34,29 +34,10 @@ class Avx2(Portable):
         wide = [] if operands.group == 2 else [Tile(4, 3)]
         return Tile(6, 2), *wide, Tile(8, 1), Tile(1, 4)
 
-    def depthwise_tiles(self, operands: Operands) -> Sequence[Tile]:
-        return Tile(4, 2), Tile(8, 1)
-
     def dot(self, sums: Value, data: Value, weights: Value) -> Value:
-        if data.dtype != np.int16:
+        if (data.dtype, data.lanes) != (np.int16, 2 * self.lanes):
             return super().dot(sums, data, weights)
         return sums + sums.code.call("x86.avx2.pmadd.wd", [data, weights], np.int32, self.lanes)
-
-    def interleave(self, rows: Sequence[Value]) -> list[Value]:
-        # Unpacking works within 128-bit parts. So first deal each row out to the parts, in the
-        # pieces that will end up as one part each.
-        count, parts = len(rows), self.lanes // 4
-        if count == 1:
-            return list(rows)
-        deal = [piece * parts + part for part in range(parts) for piece in range(count)]
-        dealt = {row: row.view(f"u{16 // count}").shuffle(deal).view(row.dtype) for row in rows}
-        pairs = [_unpack(dealt[rows[at]], dealt[rows[at + 1]]) for at in range(0, count, 2)]
-        if count == 2:
-            return pairs[0]
-        halves = [
-            _unpack(a.view(np.uint16), b.view(np.uint16)) for a, b in zip(*pairs, strict=True)
-        ]
-        return [vector.view(rows[0].dtype) for half in halves for vector in half]
 
     def _to_integers(self, real: Value) -> Value:
         return real.code.call("x86.avx.cvt.ps2dq.256", [real], np.int32, self.lanes)
@@ -108,23 +89,6 @@ class Avx2(Portable):
         code.call("x86.sse.ldmxcsr", [code.pointer(changed)], None)
         yield
         code.call("x86.sse.ldmxcsr", [code.pointer(saved)], None)
-
-
-def _unpack(first: Value, second: Value) -> list[Value]:
-    """`vpunpckl` and `vpunpckh`: interleave the low, then the high half of each 128-bit part."""
-    per_part = 16 // first.dtype.itemsize
-    return [
-        first.shuffle(
-            [
-                source + part + half + lane
-                for part in range(0, first.lanes, per_part)
-                for lane in range(per_part // 2)
-                for source in (0, first.lanes)
-            ],
-            second,
-        )
-        for half in (0, per_part // 2)
-    ]
 
 
 VARIANTS = [Avx2()]

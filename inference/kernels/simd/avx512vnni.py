@@ -26,6 +26,7 @@ class Avx512Vnni(AvxVnni):
         *("avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni"),
     )
     lanes = 16
+    depthwise_blocks = (4, 4), (2, 7), (2, 5)
 
     _pack_words = "x86.avx512.packssdw.512"
     _pack_bytes = "x86.avx512.packuswb.512"
@@ -33,9 +34,6 @@ class Avx512Vnni(AvxVnni):
     def tiles(self, operands: Operands) -> Sequence[Tile]:
         # Past 8 rows, their addresses no longer fit the general registers.
         return Tile(6, 4), Tile(5, 5), Tile(8, 3), Tile(8, 2), Tile(8, 1), Tile(1, 4)
-
-    def depthwise_tiles(self, operands: Operands) -> Sequence[Tile]:
-        return Tile(4, 4), Tile(4, 3), Tile(8, 2), Tile(8, 1)
 
     def _to_integers(self, real: Value) -> Value:
         code = real.code

@@ -25,7 +25,7 @@ class AvxVnni(Avx2):
         return Tile(6, 2), Tile(4, 3), Tile(8, 1), Tile(1, 4)
 
     def dot(self, sums: Value, data: Value, weights: Value) -> Value:
-        if sums.dtype.kind == "f":
+        if data.lanes == sums.lanes:
             return super().dot(sums, data, weights)
         instruction = "vpdpbusd" if data.dtype == np.uint8 else "vpdpwssd"
         name = f"x86.avx512.{instruction}.{32 * self.lanes}"

@@ -43,6 +43,7 @@ class Tile(NamedTuple):
 
 
 FLOATS = Operands(1, "float32", "float32")
+WORDS = Operands(1, "int16", "int16")
 WORD_PAIRS = Operands(2, "int16", "int16")
 BYTE_QUADS = Operands(4, "uint8", "int8")
 
@@ -58,6 +59,7 @@ class Portable:
     lanes = 4  # of 32 bits
     for_bytes = WORD_PAIRS  # how 8-bit tensors are multiplied
     for_words = WORD_PAIRS  # and 16-bit ones
+    depthwise_blocks: tuple[tuple[int, int], ...] = ((2, 4),)  # outputs, down and across
 
     def is_supported(self, host_triple: str, host_features: set[str]) -> bool:
         same_family = self.triple.partition("-")[0] in ("", host_triple.partition("-")[0])
@@ -65,9 +67,6 @@ class Portable:
 
     def tiles(self, operands: Operands) -> Sequence[Tile]:
         return Tile(4, 2), Tile(1, 4)
-
-    def depthwise_tiles(self, operands: Operands) -> Sequence[Tile]:
-        return (Tile(4, 2),)
 
     def broadcast(self, address: Value, operands: Operands, depth: int) -> list[Value]:
         """Each of the `depth` groups of input at `address`, repeated for every lane of sums."""
@@ -85,13 +84,6 @@ class Portable:
         while products.lanes > sums.lanes:
             products = products[::2] + products[1::2]
         return sums + products
-
-    def interleave(self, rows: Sequence[Value]) -> list[Value]:
-        """Lane 0 of each of 1, 2 or 4 rows, then lane 1 of each, and so on."""
-        lanes = rows[0].lanes
-        joined = rows[0].code.join(rows)
-        order = [row * lanes + lane for lane in range(lanes) for row in range(len(rows))]
-        return [joined.shuffle(order[at : at + lanes]) for at in range(0, len(order), lanes)]
 
     def round(self, real: Value, low: Value, high: Value) -> Value:
         """Clamp float32 between whole numbers and round half to even. NaN becomes `low`."""

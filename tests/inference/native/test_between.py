@@ -151,6 +151,17 @@ def test_softmax(isa, dtype):
     )
 
 
+@pytest.mark.parametrize(("dtype", "index"), [("int8", "int32"), ("uint8", "int64")])
+def test_arg_max_takes_the_first_of_equals(isa, dtype, index):
+    def make(g, rng, shape):
+        x = input_for(g, rng, shape, dtype)
+        return g.arg_max(
+            g.quantize(x, dtype=dtype, scale=x.scale * 30, zero_point=9), 3, dtype=index
+        )
+
+    check(12, make)
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64"])
 def test_moving_data(isa, dtype):
     def make(g, rng, shape):

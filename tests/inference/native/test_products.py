@@ -196,6 +196,79 @@ def test_a_fused_table_equals_the_unfused_chain(isa, dtype):
         assert [name for name in kernels_of(network) if "table" in name] == []
 
 
+def test_attention_scores_are_scaled_and_masked_before_they_are_stored(isa):
+    g = tercel.GraphBuilder()
+    queries, keys = (g.input(name, [1, 19, 3, 8]) for name in "qk")
+    scores = g.batch_matmul(g.transpose(queries, [0, 2, 1, 3]), g.transpose(keys, [0, 2, 3, 1]))
+    graph = g.build(y=g.add(g.input("mask", [1, 1, 1, 19]), g.mul(scores, 0.35)))
+    network = assert_matches_twins(graph, random_inputs(graph))
+    assert [row.op for row in network._placements() if row.kernel] == ["BATCH_MATMUL+MUL+ADD"]
+
+
+@pytest.mark.parametrize("side", [2, 4])
+@pytest.mark.parametrize("scheme", ["float32", "int8", "uint8"])
+def test_winograd(isa, scheme, side, monkeypatch):
+    monkeypatch.setattr("tercel.inference.native.products.winograd_side", lambda *_: side)
+    rng = np.random.default_rng(6)
+    for _ in range(8):
+        g = tercel.GraphBuilder()
+        depth, channels = pick(rng, AWKWARD), pick(rng, [7, 16, 17])
+        x = input_for(g, rng, [pick(rng, [1, 2]), *rng.integers(3, [12, 30]), depth], scheme)
+        stored = random_array(rng, (channels, 3, 3, depth), scheme)
+        scale = {
+            "float32": {},
+            "int8": {"scale": 0.02},
+            "uint8": {"scale": 0.02, "zero_point": 120},
+        }
+        weights, bias = g.constant(stored, **scale[scheme]), random_array(rng, channels, "f4")
+        padding = pick(rng, ["same", "valid"])
+        y = g.conv_2d(x, weights, bias, padding=padding, **result_for(rng, scheme, 9 * depth))
+        graph = build_inside(g, rng, y)
+        network = assert_matches_twins(graph, random_inputs(graph))
+        assert any(kernel.startswith(f"winograd{side}") for kernel in kernels_of(network))
+
+
+@pytest.mark.parametrize(("weight", "largest"), [(114, 4), (115, 2)])
+def test_winograd_stops_where_it_would_no_longer_be_exact(isa, weight, largest):
+    # 255 * 9 * 128 * weight passes 2^25 between these two.
+    g = tercel.GraphBuilder()
+    x = g.input("x", [1, 24, 24, 128], "int8", scale=1.0, zero_point=-128)
+    weights = g.constant(np.full((64, 3, 3, 128), weight, np.int8), scale=1.0)
+    graph = g.build(y=g.conv_2d(x, weights, padding="same", scale=3e5))
+    (kernel,) = kernels_of(assert_matches_twins(graph, np.full(x.shape, 127, np.int8)))
+    assert kernel.startswith("winograd4") == (largest == 4)
+
+
+@pytest.mark.parametrize("scheme", ["float32", "int8", "uint8"])
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2)])
+def test_common_depthwise_windows(isa, scheme, size, stride):
+    rng = np.random.default_rng(7)
+    for _ in range(6):
+        g = tercel.GraphBuilder()
+        channels, dilation = pick(rng, AWKWARD[1:]), pick(rng, [1, 1, 2, 3]) if stride == 1 else 1
+        y = g.depthwise_conv_2d(
+            input_for(g, rng, [pick(rng, [1, 2]), *rng.integers(1, 23, 2), channels], scheme),
+            random_weights(g, rng, (1, size, size, channels), scheme, 3),
+            random_array(rng, channels, np.float32),
+            padding="same",
+            stride=stride,
+            dilation=dilation,
+            **result_for(rng, scheme, size * size),
+        )
+        graph = build_inside(g, rng, y)
+        network = assert_matches_twins(graph, random_inputs(graph))
+        assert any(kernel.startswith(f"depthwise{size}s{stride}") for kernel in kernels_of(network))
+
+
+def test_a_depthwise_bias_too_large_for_float32_stays_exact(isa):
+    g = tercel.GraphBuilder()
+    x = g.input("x", [1, 16, 16, 8], "int8", scale=1.0)
+    weights = g.constant(np.ones((1, 3, 3, 8), np.int8), scale=1.0)
+    y = g.depthwise_conv_2d(x, weights, np.full(8, 2**25 + 2**19, np.int32), scale=2.0**20)
+    graph = g.build(y=y)
+    assert_matches_twins(graph, np.random.default_rng(0).integers(-2, 3, x.shape, np.int8))
+
+
 @pytest.mark.parametrize("activation", ["silu", "leaky_relu", "hard_swish", "gelu", "relu6"])
 def test_fused_float_tails(isa, activation):
     rng = np.random.default_rng(5)

@@ -1,0 +1,127 @@
+"""Times whole networks, as exported, on Tercel, LiteRT and OpenVINO, in turns.
+
+    pip install ai-edge-litert matplotlib && pip install --no-deps openvino
+    python benchmarks/networks.py MODEL... [--threads N] [--chart FILE.svg]
+
+Prints a Markdown table. `--no-deps` leaves out OpenVINO's telemetry.
+"""
+
+import argparse
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import tercel
+from tercel.app import benchmark
+from tercel.inference.graph import Array, Graph, Shape
+from tercel.inference.kernels.simd import usable_isas
+from tercel.inference.ops.product import Scheme
+from tercel.inference.reader import read_model
+from tercel.inference.run.peak import peak_macs_per_second
+
+RIVALS = {"litert": "LiteRT", "openvino": "OpenVINO"}
+SEQUENCE_LENGTH = 128  # for inputs whose second axis is free
+SHORTEST_CHARTED_MS = 1.0
+
+Times = dict[str, float]  # median milliseconds, by runtime
+
+
+def shapes_for(graph: Graph) -> dict[str, Shape]:
+    free = (name for name, t in graph.inputs.items() if (t.shape_signature or ())[1:] == (-1,))
+    return dict.fromkeys(free, (1, SEQUENCE_LENGTH))
+
+
+def openvino_run(path: Path, inputs: Mapping[str, Array], threads: int) -> benchmark.Run:
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(path)
+    model.reshape({index: list(array.shape) for index, array in enumerate(inputs.values())})
+    # Left alone, OpenVINO computes float models in bfloat16 where the CPU has it.
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    settings |= {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    arrays = list(inputs.values())
+    request.infer(arrays)
+    return lambda: request.infer(arrays)
+
+
+def measure(path: Path, threads: int, runs: int) -> Times:
+    model = read_model(path)
+    inputs = benchmark.sample_inputs(model.graph, shapes_for(model.graph))
+    session = tercel.load(model.graph, threads=threads).session()
+    contenders: dict[str, benchmark.Run] = {"tercel": lambda: session.run(inputs)}
+    for name, prepare in (
+        ("litert", lambda: benchmark.litert_run(model.content, model.graph, inputs, threads)),
+        ("openvino", lambda: openvino_run(path, inputs, threads)),
+    ):
+        try:
+            contenders[name] = prepare()
+        except (tercel.TercelError, RuntimeError):
+            print(f"{RIVALS[name]} cannot run {path.name}", file=sys.stderr)
+    return {name: times["median_ms"] for name, times in benchmark.race(contenders, runs).items()}
+
+
+def table_row(name: str, times: Times) -> str:
+    ours = times["tercel"]
+    rivals = (
+        f"{times[key]:.2f} | {times[key] / ours:.2f}" if key in times else "refused |"
+        for key in RIVALS
+    )
+    return f"| `{name}` | {ours:.2f} | {' | '.join(rivals)} |"
+
+
+def draw_chart(results: Mapping[str, Times], title: str, path: Path) -> None:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    shown = {n: t for n, t in results.items() if t.get("litert", 0) >= SHORTEST_CHARTED_MS}
+    names = sorted(shown, key=lambda name: shown[name]["litert"] / shown[name]["tercel"])
+    figure = Figure(figsize=(8, 1 + 0.3 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    for (key, label), shift, colour in zip(
+        RIVALS.items(), (0.2, -0.2), ("#1f6fb2", "#e8a33d"), strict=True
+    ):
+        rows = [row for row, name in enumerate(names) if key in shown[name]]
+        ratios = [shown[names[row]][key] / shown[names[row]]["tercel"] for row in rows]
+        bars = axes.barh([row + shift for row in rows], ratios, 0.4, color=colour, label=label)
+        axes.bar_label(bars, fmt="%.1f", fontsize=7, padding=2)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_yticks(range(len(names)), names, fontsize=8)
+    axes.set(xlabel="their time over Tercel's", ylim=(-0.7, len(names) - 0.3), xlim=(0.7, None))
+    axes.set_title(title, fontsize=10)
+    axes.legend(loc="lower right")
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "tercel"}):
+        figure.savefig(path, metadata={"Date": None})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("models", nargs="+", type=Path)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--chart", type=Path)
+    options = parser.parse_args()
+
+    isa = usable_isas()[0]
+    title = f"{benchmark.cpu_name()} ({isa.name}), threads: {options.threads}"
+    int8, real = (peak_macs_per_second(isa, s) / 1e9 for s in (Scheme.INT8, Scheme.FLOAT))
+    print(f"{title}. A core peaks at {int8:.0f} GMAC/s in int8 and {real:.0f} in float32.\n")
+    print("| Model | Tercel, ms | LiteRT, ms | ratio | OpenVINO, ms | ratio |")
+    print("|---|--:|--:|--:|--:|--:|")
+    results = {}
+    for path in options.models:
+        try:
+            results[path.stem] = measure(path, options.threads, options.runs)
+        except tercel.TercelError as error:
+            print(error, file=sys.stderr)
+        else:
+            print(table_row(path.stem, results[path.stem]), flush=True)
+    if options.chart:
+        draw_chart(results, title, options.chart)
+
+
+if __name__ == "__main__":
+    main()

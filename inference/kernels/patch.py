@@ -1,0 +1,70 @@
+"""What the kernels share that turn a patch of input pixels into a block of output pixels.
+
+A patch is read where it lies. Its pixels' addresses are listed once and serve every channel.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tercel.inference.kernels.code import Value
+from tercel.inference.kernels.finish import finish
+from tercel.inference.kernels.simd import Isa
+from tercel.inference.kernels.specs import Depthwise, PatchParams, Winograd
+from tercel.inference.kernels.tile import Fields, helper
+
+
+@helper
+def corner(p: PatchParams, unit: int) -> tuple[int, int, int]:
+    """The image, row and column of a block's first output.
+
+    With dilation d, a block takes every d-th pixel, and d blocks in a row are woven together.
+    """
+    line, column = divmod(unit, p.blocks_across)
+    image, row = divmod(line, p.blocks_down)
+    if p.dilation == 1:
+        return image, row * p.block_height, column * p.block_width
+    y, x = row % p.dilation, column % p.dilation
+    return image, (row - y) * p.block_height + y, (column - x) * p.block_width + x
+
+
+def list_patch(
+    p: Fields, image: Value, y: Value, x: Value, height: int, width: int
+) -> Callable[[int, int], Value]:
+    """Gives the address of each pixel of the patch at (`y`, `x`); a blank one in the padding."""
+    code, lanes, dilation = image.code, 1 << (width - 1).bit_length(), p.dilation
+    table, columns = code.stack(8 * lanes * height), code.constant(range(lanes)) * dilation + x
+    offsets, blank = columns * p.pixel_step + (p.input + image * p.image_step), p.blank_pixel
+    inside = columns.view(np.uint64) < p.width.view(np.uint64)
+    for index in range(height):
+        row = y + dilation * index
+        present = inside & (row.view(np.uint64) < p.height.view(np.uint64))
+        code.store(table + 8 * lanes * index, present.where(offsets + row * p.row_step, blank))
+    code.forget_memory()
+    return lambda row, column: code.load(table + 8 * (lanes * row + column))
+
+
+def block_storer(
+    isa: Isa, spec: Depthwise | Winograd, p: Fields, image: Value, y: Value, x: Value
+) -> Callable[[list[Value], Value], None]:
+    """Gives a function that finishes one vector of channels for each output of a block."""
+    code, (height, width), dilation = image.code, spec.block, p.dilation
+    first = (image * p.output_height + y) * p.output_width + x
+    table, lanes = code.stack(8 * (height * width + 8)), 1 << (width - 1).bit_length()
+    columns = code.constant(range(lanes)) * dilation
+    inside = columns + x < p.output_width
+    # Outputs past the edge land on the first one, which is stored after them.
+    for index in range(height):
+        row = dilation * index
+        present = inside & (y + row < p.output_height)
+        pixels = present.where(columns + (first + row * p.output_width), first)
+        code.store(table + 8 * width * index, pixels)
+
+    def store(reals: list[Value], channel: Value) -> None:
+        code.forget_memory()
+        order = range(len(reals))[::-1]
+        grid = {(row, 0): reals[index] for row, index in enumerate(order)}
+        pixels = [code.load(table + 8 * index) for index in order]
+        finish(isa, p, spec.scheme, spec.activation, grid, pixels, channel)
+
+    return store
