@@ -19,7 +19,8 @@ from tercel.inference.ops.suppression import overlaps
 
 DETECTION_POSTPROCESS = "TFLite_Detection_PostProcess"
 
-_FIRST_BATCH, _LARGEST_BATCH = 48, 256
+_FIRST_BATCH, _LARGEST_BATCH = 32, 256
+_LANES = 47  # a prime, so that each lane has anchors of every shape
 _FEW_COLUMNS = 8
 
 
@@ -76,14 +77,13 @@ def _detection_shapes(node: Node) -> list[Shape]:
 
 def _best_first(scores: Array, threshold: float) -> Iterator[Array]:
     """Batches of the indices whose score reaches `threshold`. Of equals, the lower comes first."""
-    passing = scores >= threshold
-    groups = [passing]
-    if len(scores) > _FIRST_BATCH:  # the rest is sorted only if the leaders do not suffice
-        leading = scores >= np.partition(scores, -_FIRST_BATCH)[-_FIRST_BATCH]
-        groups = [passing & leading, passing & ~leading]
+    # The least of the maxima of interleaved lanes has some dozens of scores above it. Only those
+    # are sorted, unless they do not suffice. `np.partition` is slow where most scores are equal.
+    lanes = scores[: len(scores) - len(scores) % _LANES].reshape(-1, _LANES)
+    leading = scores > lanes.max(0, initial=threshold).min()
     size = _FIRST_BATCH
-    for group in groups:
-        indices = np.flatnonzero(group)
+    for is_first in (True, False):
+        (indices,) = (leading if is_first else (scores >= threshold) & ~leading).nonzero()
         ranked = indices[(-scores[indices]).argsort(kind="stable")]
         while len(ranked):
             yield ranked[:size]

@@ -12,7 +12,7 @@ def overlaps(first: Array, second: Array) -> Array:
 
     It is 0 or NaN where either has no area.
     """
-    a, b = first.T[:, :, None], second.T[:, None]
+    a, b = first.T.copy()[:, :, None], second.T.copy()[:, None]
     sides = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
     shared = sides[0] * sides[1]
     a_sides, b_sides = a[2:] - a[:2], b[2:] - b[:2]
