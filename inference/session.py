@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from tercel.inference.errors import InputError, ModelError, TercelError
 from tercel.inference.graph import Array, Tensor
-from tercel.inference.kernels.specs import Depthwise, Product, Winograd
+from tercel.inference.kernels.product_specs import Depthwise, Product, Winograd
 from tercel.inference.ops.product import multiply_adds
 from tercel.inference.plan.buffers import aligned_zeros
 from tercel.inference.plan.plan import Job

@@ -7,8 +7,8 @@ from itertools import product
 
 from tercel.inference.kernels.code import Code, Value
 from tercel.inference.kernels.patch import block_storer, corner, list_patch
+from tercel.inference.kernels.product_specs import Depthwise, PatchParams
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.kernels.specs import Depthwise, PatchParams
 from tercel.inference.kernels.storage import load_reals
 from tercel.inference.kernels.tile import Fields, read, tile
 

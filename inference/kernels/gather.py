@@ -11,7 +11,7 @@ from tercel.inference.kernels.tile import Fields, read, tile
 def loops(params: int, begin: int, end: int, scratch: int) -> int:
     p = read(GatherParams, params)
     for unit in range(begin, end):
-        outer, position = divmod(unit, p.count)
+        outer, position = divmod(unit, p.picks)
         index = index_at(params, position)
         if not 0 <= index < p.rows:
             return 1

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tercel.inference.kernels.code import Code, Value, Variable
+from tercel.inference.kernels.product_specs import HEADER_ROWS, Pack, PackParams
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.kernels.specs import HEADER_ROWS, Pack, PackParams
 from tercel.inference.kernels.tile import Fields, read, tile
 
 

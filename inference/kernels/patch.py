@@ -9,8 +9,8 @@ import numpy as np
 
 from tercel.inference.kernels.code import Value
 from tercel.inference.kernels.finish import finish
+from tercel.inference.kernels.product_specs import Depthwise, PatchParams, Winograd
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.kernels.specs import Depthwise, PatchParams, Winograd
 from tercel.inference.kernels.tile import Fields, helper
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tercel.inference.kernels.code import Code, Value, Variable
+from tercel.inference.kernels.product_specs import Peak
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.kernels.specs import Peak
 from tercel.inference.kernels.tile import Fields, tile
 
 

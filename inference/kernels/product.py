@@ -4,8 +4,8 @@ Output pixels are done in bands. A band's input is staged in scratch, the addres
 window is listed, and then each block of output channels runs down the list.
 """
 
+from tercel.inference.kernels.product_specs import ProductParams, list_bytes
 from tercel.inference.kernels.product_tile import multiply_panel, sum_windows
-from tercel.inference.kernels.specs import ProductParams, list_bytes
 from tercel.inference.kernels.staging import fill_line, stage_pixels
 from tercel.inference.kernels.tile import helper, octets, read, words
 

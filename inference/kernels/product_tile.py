@@ -13,9 +13,15 @@ import numpy as np
 
 from tercel.inference.kernels.code import Code, Value, Variable
 from tercel.inference.kernels.finish import Grid, finish
+from tercel.inference.kernels.product_specs import (
+    BIAS_ROW,
+    HEADER_ROWS,
+    SCALE_ROW,
+    START_ROW,
+    Product,
+)
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.simd.portable import Operands, Tile
-from tercel.inference.kernels.specs import BIAS_ROW, HEADER_ROWS, SCALE_ROW, START_ROW, Product
 from tercel.inference.kernels.tile import Fields, tile
 
 

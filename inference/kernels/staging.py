@@ -6,8 +6,8 @@ Each may write up to a vector past its end.
 import numpy as np
 
 from tercel.inference.kernels.code import Code, Value
+from tercel.inference.kernels.product_specs import Product
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.kernels.specs import Product
 from tercel.inference.kernels.tile import Fields, tile
 
 _INPUT_TYPES = {"f32": "float32", "i8": "uint8", "dynamic": "uint8", "i16": "int16"}

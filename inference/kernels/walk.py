@@ -21,7 +21,7 @@ def loops(params: int, thread: int, counters: int, scratch: int) -> int:
     """Returns 0, or one more than the number of a step that had a fault."""
     p = read(WalkParams, params)
     finished, total = counters + 8 * FINISHED, 0
-    for number in range(p.count):
+    for number in range(p.length):
         step = words(p.steps + number * _ROW_BYTES)
         units, size, first, chunks = step[2], step[3], step[4], step[5]
         _wait(params, finished, first)

@@ -16,15 +16,15 @@ import numpy as np
 
 from tercel.inference.kernels.code import Code, Value, Variable
 from tercel.inference.kernels.patch import block_storer, corner, list_patch
-from tercel.inference.kernels.product_tile import header_row, multiply_step, step_bytes
-from tercel.inference.kernels.simd import Isa
-from tercel.inference.kernels.specs import (
+from tercel.inference.kernels.product_specs import (
     HEADER_ROWS,
     SCALE_ROW,
     START_ROW,
     PatchParams,
     Winograd,
 )
+from tercel.inference.kernels.product_tile import header_row, multiply_step, step_bytes
+from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.tile import Fields, read, tile
 
 _INVERSE_OF_9 = 954437177

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from tercel.inference.graph import Array
+from tercel.inference.kernels.product_specs import Product, ProductParams, list_bytes
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.simd.portable import FLOATS, WORDS, Operands, Tile
-from tercel.inference.kernels.specs import SLACK, Product, ProductParams, list_bytes
+from tercel.inference.kernels.specs import SLACK
 from tercel.inference.native.lowering import Lowering, Step, need
 from tercel.inference.native.packing import Filters, Layout, pack_at_run_time, packed
 from tercel.inference.native.tail import Tail

@@ -1,4 +1,4 @@
-"""Packs weights once, in the order that the register tile reads. See `specs.HEADER_ROWS`."""
+"""Packs weights once, in the order that the register tile reads. See `HEADER_ROWS`."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
@@ -8,8 +8,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from tercel.inference.graph import Array
-from tercel.inference.kernels.simd.portable import Operands
-from tercel.inference.kernels.specs import (
+from tercel.inference.kernels.product_specs import (
     BIAS_ROW,
     HEADER_ROWS,
     SCALE_ROW,
@@ -18,6 +17,7 @@ from tercel.inference.kernels.specs import (
     PackParams,
     Product,
 )
+from tercel.inference.kernels.simd.portable import Operands
 from tercel.inference.native.lowering import Lowering, Step
 from tercel.inference.native.mapping import emit_copy
 from tercel.inference.plan.buffers import address_of, aligned_copy, aligned_zeros, new_view

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tercel.inference.kernels.specs import Depthwise, PatchParams
+from tercel.inference.kernels.product_specs import Depthwise, PatchParams
 from tercel.inference.native.layer import Layer
 from tercel.inference.native.lowering import Lowering, Step
 from tercel.inference.native.packing import Packed, shared

@@ -5,9 +5,10 @@ from math import prod
 import numpy as np
 
 from tercel.inference.graph import Array
+from tercel.inference.kernels.product_specs import Winograd
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.simd.portable import FLOATS, Operands, Tile
-from tercel.inference.kernels.specs import SLACK, Winograd
+from tercel.inference.kernels.specs import SLACK
 from tercel.inference.native.layer import Layer, cheapest_tile, operands_of
 from tercel.inference.native.lowering import Lowering, Step
 from tercel.inference.native.packing import Filters, Packed, headers, in_blocks, shared
@@ -50,7 +51,7 @@ def winograd_side(lowering: Lowering, layer: Layer) -> int:
         or any((slide.size, slide.stride, slide.dilation) != (3, 1, 1) for slide in slides)
     ):
         return 0
-    depth, vectors = layer.image.shape[3], -(-len(layer.filters.ohwi) // isa.lanes)
+    depth, vectors = int(layer.image.shape[3]), -(-len(layer.filters.ohwi) // isa.lanes)
 
     def cost(side: int) -> float:
         if not side:

@@ -99,7 +99,7 @@ class _Rewriter:
         if node.op == "RESHAPE":
             self._add_reshape(node)
         elif node.op == "SLICE":
-            starts = _arranged(parameters[0].value.reshape(-1).tolist(), order)
+            starts = _arranged(tuple(parameters[0].value.reshape(-1).tolist()), order)
             self.nodes.append(slice_node(source, starts, self._output(node, order), node.index))
         elif node.op in ("PAD", "PADV2"):
             margins = integers([paddings(node)[axis] for axis in order])

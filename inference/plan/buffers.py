@@ -76,7 +76,7 @@ def is_tensor_layout(view: Array) -> bool:
     rows = reshaped(view, (-1, view.shape[-1]))
     if rows is None or (rows.shape[1] > 1 and rows.strides[1] != view.itemsize):
         return False
-    return rows.strides[0] >= rows.shape[1] * view.itemsize
+    return bool(rows.strides[0] >= rows.shape[1] * view.itemsize)
 
 
 def same_place(first: Array, second: Array) -> bool:

@@ -36,8 +36,8 @@ def places_in(node: Node, output: Array) -> list[tuple[Tensor, Array]]:
     """Where in `output` each input of one of `JOINS` or `PADS` goes."""
     if node.op in PADS:
         margins = zip(paddings(node), output.shape, strict=True)
-        inside = (slice(before, extent - after) for (before, after), extent in margins)
-        return [(node.inputs[0], output[(*inside, ...)])]
+        inside = tuple(slice(before, extent - after) for (before, after), extent in margins)
+        return [(node.inputs[0], output[inside] if inside else output)]
     axis = node.options["axis"] if node.inputs[0].shape else 0
     stacked = output.ndim > len(node.inputs[0].shape)
     extents = [1 if stacked else tensor.shape[axis] for tensor in node.inputs]

@@ -5,8 +5,8 @@ from time import perf_counter
 import numpy as np
 
 from tercel.inference.jit.library import load_kernels
+from tercel.inference.kernels.product_specs import Peak
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.kernels.specs import Peak
 from tercel.inference.native.layer import operands_of
 from tercel.inference.ops.product import Scheme
 from tercel.inference.plan.buffers import address_of, aligned_zeros

@@ -35,7 +35,7 @@ class Avx2(Portable):
         return Tile(6, 2), *wide, Tile(8, 1), Tile(1, 4)
 
     def dot(self, sums: Value, data: Value, weights: Value) -> Value:
-        if (data.dtype, data.lanes) != (np.int16, 2 * self.lanes):
+        if data.dtype != np.int16 or data.lanes == sums.lanes:
             return super().dot(sums, data, weights)
         return sums + sums.code.call("x86.avx2.pmadd.wd", [data, weights], np.int32, self.lanes)
 

@@ -6,6 +6,7 @@ import pytest
 
 from tercel.inference.jit.compiler import compile_assembly
 from tercel.inference.kernels import specs
+from tercel.inference.kernels.product_specs import Depthwise, Pack, Product, Winograd
 from tercel.inference.kernels.simd import every_isa
 from tercel.inference.kernels.simd.portable import FLOATS
 
@@ -32,7 +33,7 @@ def test_inner_loops_use_the_instruction_and_spill_nothing(isa, scheme):
     operands = FLOATS if scheme == "f32" else isa.for_bytes
     for tile in isa.tiles(operands):
         pattern = MULTIPLY[isa.name][scheme == "f32"]
-        loops = tight_loops(compile_assembly(specs.Product(scheme, operands, tile), isa))
+        loops = tight_loops(compile_assembly(Product(scheme, operands, tile), isa))
         inner = max(loops, key=lambda loop: len(re.findall(pattern, loop)))
         assert len(re.findall(pattern, inner)) == tile.rows * tile.vectors * tile.depth
         assert not re.search(r"\(%rsp|Spill|Reload", inner), f"{tile}:\n{inner}"
@@ -42,9 +43,11 @@ def test_inner_loops_use_the_instruction_and_spill_nothing(isa, scheme):
 def test_kernels_call_nothing_of_python_numba_or_the_maths_library(isa):
     for spec in (
         specs.Walk(),
-        specs.Product("f32", FLOATS, isa.tiles(FLOATS)[-1], activation="GELU"),
+        Product("f32", FLOATS, isa.tiles(FLOATS)[-1], activation="GELU"),
+        Winograd("i8", "int8", isa.for_words, isa.tiles(isa.for_words)[-1], 2),
+        Depthwise("i8", "uint8", 3, 1, isa.depthwise_blocks[-1]),
         specs.Map("CONVERT", ("float32",), "int8", (False,)),
-        specs.Pack("int8", isa.for_bytes, 1),
+        Pack("int8", isa.for_bytes, 1),
         specs.Pool("average", "int8"),
         specs.Resize("uint8"),
         specs.Rows("softmax", "int8"),

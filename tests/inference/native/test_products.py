@@ -215,6 +215,8 @@ def test_winograd(isa, scheme, side, monkeypatch):
         depth, channels = pick(rng, AWKWARD), pick(rng, [7, 16, 17])
         x = input_for(g, rng, [pick(rng, [1, 2]), *rng.integers(3, [12, 30]), depth], scheme)
         stored = random_array(rng, (channels, 3, 3, depth), scheme)
+        if scheme == "float32":  # sums of about the size that a clamp lets through
+            stored /= np.float32(depth**0.5)
         scale = {
             "float32": {},
             "int8": {"scale": 0.02},
