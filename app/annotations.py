@@ -67,8 +67,9 @@ class Annotations:
                 raise AnnotationError(f"{path} is not a photo that can be read; replace it.")
             if not image.width or photo.shape[:2] == (image.height, image.width):
                 return photo
+            height, width = photo.shape[:2]
         raise AnnotationError(
-            f"{path} is {photo.shape[1]}x{photo.shape[0]}, but {self.path} says"
+            f"{path} is {width}x{height}, but {self.path} says"
             f" {image.width}x{image.height}; use the photos that were annotated."
         )
 

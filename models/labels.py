@@ -94,7 +94,7 @@ def _find_class(entry: object, names: Sequence[str]) -> list[int]:
         return [int(text)]
 
     by_spelling = {spelling(name): name for name in names if not name.isdecimal()}
-    close = difflib.get_close_matches(spelling(text), by_spelling, n=3, cutoff=0.6)
+    close = difflib.get_close_matches(spelling(text), by_spelling, n=1)
     close += [known for known in by_spelling if spelling(text) in known.split()]
     if close and isinstance(entry, str):
         suggestions = dict.fromkeys(repr(by_spelling[known]) for known in close)

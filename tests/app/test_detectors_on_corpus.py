@@ -9,10 +9,12 @@ import pytest
 import tercel
 from tercel.app.annotations import read_annotations
 from tercel.app.evaluation import evaluate
+from tercel.app.inspection import recipe_text
+from tercel.inference.graph import Graph
 from tercel.inference.reader import read_model
 from tercel.models.recognise import recognise
 from tests.support.corpus_models import RUNNABLE_MODELS
-from tests.support.models import invoke, litert
+from tests.support.models import invoke, litert, to_tflite
 
 
 def overlap(box, others):
@@ -157,6 +159,25 @@ def test_each_blazeface_puts_the_eyes_above_the_mouth_inside_the_face(corpus, na
     assert right_eye[0] < nose[0] < left_eye[0]
     assert right_eye[1] < nose[1] < mouth[1]
     assert ((found.boxes[0, :2] < points) & (points < found.boxes[0, 2:])).all()
+
+
+def test_the_default_anchors_fit_a_real_ssd_without_its_operator(corpus, tmp_path):
+    path = corpus / "models" / "ssd_mobilenet_v1_uint8.tflite"
+    graph = read_model(path).graph
+    codes, scores, stored = graph.nodes[-1].inputs
+    raw = Graph(graph.nodes, graph.inputs, {"scores": scores, "codes": codes}).pruned()
+    (tmp_path / "raw.tflite").write_bytes(to_tflite(raw))
+    (tmp_path / "raw.yaml").write_text(recipe_text(str(tmp_path / "raw.tflite")))
+    photo = cv2.imread(str(corpus / "coco" / "images" / "000000000139.jpg"))
+    expected = tercel.Detector(path, score=0.55, as_exported=True)(photo)
+    # No NMS, since the file's anchors are rounded by up to 2 pixels and that decides close calls.
+    detector = tercel.Detector(tmp_path / "raw.yaml", iou=1)
+    anchors = detector._found.head.parts[0].priors[:, [1, 0, 5, 4]] / 300
+    np.testing.assert_allclose(anchors, stored.data * stored.scale, atol=stored.scale)
+    found = detector(photo)
+    assert len(expected) >= 3
+    for box, label in zip(expected.boxes, expected.labels, strict=True):
+        assert overlap(box, found[found.labels == label].boxes).max() > 0.8
 
 
 def test_yolo_fastest_runs_with_the_anchors_of_a_recipe(corpus, tmp_path):

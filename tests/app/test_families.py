@@ -132,7 +132,7 @@ def test_boxes_land_within_one_model_pixel(case, as_exported):
     assert len(detector(np.full((90, 120, 3), 200, np.uint8))) == 0
 
 
-@pytest.mark.parametrize("order", itertools.permutations(range(4)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(4))))
 def test_ssd_outputs_may_come_in_any_order(order):
     model = model_file(detectors.ssd(order))
     found = tercel.Detector(model, as_exported=True)(scene(128, 128, (40, 30, 80, 66)))
