@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from tercel.inference.graph import Array, Node, Tensor
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import Spec
@@ -30,6 +32,10 @@ class Step:
     grain: int = 1
     scratch: int = 0
     batch: int = 1  # fewer units than this in a chunk waste work, such as reading all the weights
+
+    @property
+    def arrays(self) -> list[Array]:
+        return [value for value in self.params if isinstance(value, np.ndarray)]
 
 
 @dataclass

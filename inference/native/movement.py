@@ -101,7 +101,8 @@ def _gather(node: Node, lowering: Lowering) -> None:
     positions = densely(lowering, lowering.view(indices))
     params = GatherParams(
         rows,
-        *rows.strides[:2],
+        rows.strides[0],
+        rows.strides[1],
         shape[1],
         positions,
         indices.size,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from math import prod
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -18,6 +19,7 @@ from tercel.inference.kernels.product_specs import (
     Product,
 )
 from tercel.inference.kernels.simd.portable import Operands
+from tercel.inference.limits import check_memory
 from tercel.inference.native.lowering import Lowering, Step
 from tercel.inference.native.mapping import emit_copy
 from tercel.inference.plan.buffers import address_of, aligned_copy, aligned_zeros, new_view
@@ -121,7 +123,9 @@ def _pack(filters: Filters, layout: Layout) -> Packed:
 
 def in_blocks(header: Array, runs: Array, columns: int, length: int, operands: Operands) -> Array:
     """Blocks from their headers and [channel, run, weight], with each run padded to `length`."""
-    matrix = np.zeros((len(header) * columns, runs.shape[1], length), operands.weights)
+    shape = len(header) * columns, runs.shape[1], length
+    check_memory(prod(shape) * np.dtype(operands.weights).itemsize, "packing a layer's weights")
+    matrix = np.zeros(shape, operands.weights)
     matrix[: len(runs), :, : runs.shape[2]] = runs
     # A group moves as one integer.
     groups = matrix.reshape(len(header), columns, -1).view(f"u{operands.group * matrix.itemsize}")

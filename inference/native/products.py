@@ -23,6 +23,7 @@ from tercel.inference.ops.window import Slide, Window
 from tercel.inference.plan.buffers import new_view, reshaped
 
 _MOST_STEPS = 4096  # for the groups or phases of one node
+_MATRIX_ROUNDS = 4
 
 
 @lowers("FUSED", *PRODUCTS)
@@ -96,7 +97,12 @@ def _conv(node: Node, lowering: Lowering, tail: Tail) -> None:
         outputs = slice(group * count // groups, (group + 1) * count // groups)
         part = image[..., group * depth : (group + 1) * depth]
         layer = Layer(
-            scheme, part, data.zero_point, window, filters.channels(outputs), tail.channels(outputs)
+            scheme,
+            part,
+            data.zero_point,
+            window,
+            filters.channels(outputs),
+            tail.part(slice(None), outputs),
         )
         if side := winograd_side(lowering, layer):
             emit_winograd(lowering, layer, side)
@@ -190,9 +196,16 @@ def _matrices(node: Node, lowering: Lowering, tail: Tail, left: Array, right: Ar
         count = len(left) if node.op == "CONV_2D" else len(left) * left.shape[1]
         image, ranges = _quantized(lowering, image, count)
     filters = _filters(node, scheme, data, right[0, :, None, None])
-    matrices = None if weights.data is not None and len(right) == 1 else right
-    window = _one_row(left.shape[1])
-    emit_layer(
-        lowering,
-        Layer(scheme, image, data.zero_point, window, filters, tail, False, ranges, matrices),
-    )
+    rows = left.shape[1]
+    layer = Layer(scheme, image, data.zero_point, _one_row(rows), filters, tail, ranges=ranges)
+    if len(right) == 1:
+        emit_layer(lowering, layer if weights.data is not None else replace(layer, matrices=right))
+        return
+    # A few matrices at a time, so that their packed copies stay in cache and out of the arena's peak.
+    count = max(-(-len(right) // _MATRIX_ROUNDS), 1)
+    for start in range(0, len(right), count):
+        images, pixels = slice(start, start + count), slice(start * rows, (start + count) * rows)
+        some = replace(
+            layer, image=image[images], tail=tail.part(pixels, slice(None)), matrices=right[images]
+        )
+        emit_layer(lowering, some if ranges is None else replace(some, ranges=ranges[pixels]))

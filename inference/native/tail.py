@@ -47,9 +47,9 @@ class Tail:
         fields = dict(zip(names, (*bounds[0], *bounds[1], alpha), strict=True))
         return cls(output, fields, activation, residual)
 
-    def channels(self, chosen: slice) -> "Tail":
-        residual = None if self.residual is None else self.residual[:, chosen]
-        return replace(self, output=self.output[:, chosen], residual=residual)
+    def part(self, pixels: slice, channels: slice) -> "Tail":
+        residual = None if self.residual is None else self.residual[pixels, channels]
+        return replace(self, output=self.output[pixels, channels], residual=residual)
 
     def params(self) -> dict[str, Any]:
         fields = self.fields | {"output": self.output, "output_step": self.output.strides[0]}

@@ -8,7 +8,27 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tercel.inference.plan.buffers import ALIGNMENT, Buffer
+from tercel.inference.graph import Array
+from tercel.inference.plan.buffers import ALIGNMENT, Buffer, buffer_of
+
+
+def find_lifetimes(
+    first: list[list[Array]], later: list[list[Array]], kept: list[Array]
+) -> dict[Buffer, tuple[int, int]]:
+    """The first and last moment of each buffer, from the arrays that each moment uses.
+
+    `later` are the moments of the deferred part, and `kept` must outlast both parts.
+    """
+    lifetimes: dict[Buffer, tuple[int, int]] = {}
+    end = len(first) + len(later)
+    for moment, arrays in enumerate([*first, *later]):
+        for buffer in filter(None, map(buffer_of, arrays)):
+            start = lifetimes.get(buffer, (moment, moment))[0]
+            # The deferred part may run many times, so it must leave the first part's results.
+            lifetimes[buffer] = start, end if start < len(first) <= moment else moment
+    for buffer in filter(None, map(buffer_of, kept)):
+        lifetimes[buffer] = min(lifetimes.get(buffer, (end, end))[0], len(first)), end
+    return lifetimes
 
 
 def place(lifetimes: Mapping[Buffer, tuple[int, int]]) -> int:

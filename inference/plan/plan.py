@@ -1,17 +1,14 @@
 """A graph with fixed shapes, made ready to run. Plans are shared by sessions and never change."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-
-import numpy as np
 
 from tercel.inference.graph import Array, Graph, Node, Tensor
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.limits import check_memory
-from tercel.inference.native.lowering import Step
 from tercel.inference.passes.pipeline import optimize
-from tercel.inference.plan.arena import place
-from tercel.inference.plan.buffers import Buffer, Region, address_of, buffer_of, region_of
+from tercel.inference.plan.arena import find_lifetimes, place
+from tercel.inference.plan.buffers import Region, address_of, buffer_of, region_of
 from tercel.inference.plan.deferral import plan_masks, split_nodes
 from tercel.inference.plan.table import Entry
 from tercel.inference.plan.tasks import Task, assign_tasks
@@ -55,11 +52,12 @@ class Plan:
         masks, growth = plan_masks(graph, deferred if native else (), isa)
         tasks = assign_tasks(first + later, views, masks, backends, isa)
 
-        uses = [_uses(task, views) for task in tasks]
         inputs = [views[tensor] for tensor in graph.inputs.values()]
-        outputs = [views[tensor] for tensor in graph.outputs.values() if tensor in views]
-        lifetimes = _lifetimes(
-            [inputs, *uses[: len(first)]], uses[len(first) :], [*outputs, *masks.values()]
+        kept = [views[t] for t in graph.outputs.values() if t in views] + list(masks.values())
+        lifetimes = find_lifetimes(
+            [inputs, *_moments(tasks[: len(first)], views)],
+            _moments(tasks[len(first) :], views),
+            kept,
         )
         self.arena_bytes = place(lifetimes)
         steps = [step for task in tasks for step in task.steps]
@@ -100,27 +98,14 @@ class Plan:
         return sum({address_of(array): array.nbytes for array in arrays}.values())
 
 
-def _arrays(step: Step) -> list[Array]:
-    return [value for value in step.params if isinstance(value, np.ndarray)]
-
-
-def _uses(task: Task, views: Mapping[Tensor, Array]) -> list[Array]:
-    if task.backend == "native":
-        return [array for step in task.steps for array in _arrays(step)]
-    return [views[t] for t in (*task.node.inputs, *task.node.outputs) if t in views]
-
-
-def _lifetimes(
-    first: list[list[Array]], later: list[list[Array]], kept: Iterable[Array]
-) -> dict[Buffer, tuple[int, int]]:
-    """The first and last moment of each buffer, from the views that each moment uses."""
-    lifetimes: dict[Buffer, tuple[int, int]] = {}
-    end = len(first) + len(later)
-    for moment, views in enumerate([*first, *later, kept]):
-        for buffer in filter(None, map(buffer_of, views)):
-            start = lifetimes.get(buffer, (moment, moment))[0]
-            # The deferred part may run many times, so it must leave the first part's results.
-            lifetimes[buffer] = start, end if start < len(first) <= moment else moment
-    for buffer in filter(None, map(buffer_of, kept)):
-        lifetimes[buffer] = min(lifetimes[buffer][0], len(first)), end
-    return lifetimes
+def _moments(tasks: list[Task], views: Mapping[Tensor, Array]) -> list[list[Array]]:
+    """The arrays that each step, or twin, uses. A node's outputs all last until it is done."""
+    moments = []
+    for task in tasks:
+        node = task.node
+        if task.backend == "reference":
+            moments.append([views[t] for t in (*node.inputs, *node.outputs) if t in views])
+        elif task.steps:
+            moments += [step.arrays for step in task.steps]
+            moments[-1] += [views[tensor] for tensor in node.outputs]
+    return moments

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from tercel.inference.errors import ModelError, UsageError
 from tercel.inference.graph import Array, Node, Tensor
 from tercel.inference.kernels.simd import Isa
+from tercel.inference.limits import check_memory
 from tercel.inference.native.lowering import Lowering, NoKernelError, Step, lower_node
 from tercel.inference.ops.fused import parts_of
+from tercel.inference.plan.buffers import buffer_of
 
 BACKENDS = ("native", "reference")
 
@@ -44,7 +46,7 @@ def assign_tasks(
     backends: tuple[str, ...],
     isa: Isa,
 ) -> list[Task]:
-    tasks = []
+    tasks, constant_bytes = [], 0
     for node in nodes:
         if backends[0] == "reference":
             tasks.append(Task(node, "reference", "it is the first choice"))
@@ -59,6 +61,9 @@ def assign_tasks(
                 "it is the first choice" if lowering.steps else "it needs no work: it is a view"
             )
             tasks.append(Task(node, "native", reason, lowering.steps, lowering.packed))
+            arrays = (array for step in lowering.steps for array in step.arrays)
+            constant_bytes += sum(array.nbytes for array in arrays if not buffer_of(array))
+            check_memory(constant_bytes, "packing the model's weights")
 
     refused = {f"{task.op} ({task.reason})" for task in tasks if task.backend not in backends}
     if refused:

@@ -31,8 +31,7 @@ class Avx2(Portable):
 
     def tiles(self, operands: Operands) -> Sequence[Tile]:
         # 16 registers hold the sums, a row of weights, the input and, for integers, a product.
-        wide = [] if operands.group == 2 else [Tile(4, 3)]
-        return Tile(6, 2), *wide, Tile(8, 1), Tile(1, 4)
+        return Tile(6, 2), Tile(8, 1), Tile(1, 4)
 
     def dot(self, sums: Value, data: Value, weights: Value) -> Value:
         if data.dtype != np.int16 or data.lanes == sums.lanes:

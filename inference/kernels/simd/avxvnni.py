@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tercel.inference.kernels.simd.avx2 import Avx2
-from tercel.inference.kernels.simd.portable import BYTE_QUADS, Operands, Tile
+from tercel.inference.kernels.simd.portable import BYTE_QUADS
 
 if TYPE_CHECKING:
     from tercel.inference.kernels.code import Value
@@ -20,9 +19,6 @@ class AvxVnni(Avx2):
     features: tuple[str, ...] = (*Avx2.features, "avxvnni")
     tuning = ("fast-dpwssd",)  # or LLVM splits vpdpwssd in two
     for_bytes = BYTE_QUADS
-
-    def tiles(self, operands: Operands) -> Sequence[Tile]:
-        return Tile(6, 2), Tile(4, 3), Tile(8, 1), Tile(1, 4)
 
     def dot(self, sums: Value, data: Value, weights: Value) -> Value:
         if data.lanes == sums.lanes:
