@@ -20,8 +20,8 @@ from tercel.inference.run.peak import peak_macs_per_second
 Run = Callable[[], object]
 
 _WARM_UP_RUNS = 3
-_RUNS_PER_TURN = 5
-_SETTLE_SECONDS = 0.03  # for a rival's idle threads to stop spinning
+_RUNS_PER_TURN = 2
+_SETTLE_SECONDS = 0.01  # for a rival's idle threads to stop spinning
 
 
 def cpu_name() -> str:
@@ -80,15 +80,16 @@ def litert_run(content: bytes, graph: Graph, inputs: Mapping[str, Array], thread
     return run
 
 
-def race(runs: Mapping[str, Run], count: int) -> dict[str, dict[str, float]]:
-    """Times in milliseconds. Contenders take turns, so that all meet the same noise."""
+def race(runs: Mapping[str, Run], count: int, threads: int) -> dict[str, dict[str, float]]:
+    """Times in milliseconds. Contenders take short turns, so that all meet the same noise."""
     times: dict[str, list[float]] = {name: [] for name in runs}
+    for run in [*runs.values()] * _WARM_UP_RUNS:
+        run()
     for done in range(0, count, _RUNS_PER_TURN):
         for name, run in runs.items():
             if len(runs) > 1:
-                time.sleep(_SETTLE_SECONDS)
-            for _ in range(_WARM_UP_RUNS if len(runs) > 1 or not done else 0):
-                run()
+                time.sleep(_SETTLE_SECONDS * (threads > 1))
+                run()  # to fill the caches again
             for _ in range(min(_RUNS_PER_TURN, count - done)):
                 start = time.perf_counter()
                 run()

@@ -2,8 +2,8 @@
 
     python benchmarks/detector.py MODEL CLIP
 
-A call is timed whole: resizing, the network, decoding and NMS. The two detectors take turns, so
-that both see the same machine, and each figure is a median over all frames and rounds.
+A call is timed whole: resizing, the network, decoding and NMS. The two detectors take turns on
+each frame, so that both see the same machine. Each figure is a median over all frames and rounds.
 """
 
 import argparse
@@ -33,8 +33,8 @@ def main() -> None:
     objects = {name: sum(len(find(p)) for p in pictures) for name, find in detectors.items()}
     seconds: dict[str, list[float]] = {name: [] for name in MODES}
     for _ in range(options.rounds):
-        for name, detector in detectors.items():
-            for picture in pictures:
+        for picture in pictures:
+            for name, detector in detectors.items():
                 start = time.perf_counter()
                 detector(picture)
                 seconds[name].append(time.perf_counter() - start)

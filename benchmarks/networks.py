@@ -59,7 +59,10 @@ def measure(path: Path, threads: int, runs: int) -> Times:
             contenders[name] = prepare()
         except (tercel.TercelError, RuntimeError):
             print(f"{RIVALS[name]} cannot run {path.name}", file=sys.stderr)
-    return {name: times["median_ms"] for name, times in benchmark.race(contenders, runs).items()}
+    return {
+        name: times["median_ms"]
+        for name, times in benchmark.race(contenders, runs, threads).items()
+    }
 
 
 def table_row(name: str, times: Times) -> str:

@@ -52,7 +52,7 @@ def command(
         "isa": network.isa,
         "threads": threads,
         "runs": runs,
-        **benchmark.race(contenders, runs),
+        **benchmark.race(contenders, runs, threads),
     }
     if against:
         report["speedup"] = report["litert"]["median_ms"] / report["tercel"]["median_ms"]

@@ -24,6 +24,8 @@ from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.simd.portable import Operands, Tile
 from tercel.inference.kernels.tile import Fields, tile
 
+_SUMMED_TOGETHER = 8
+
 
 def header_row(isa: Isa, block: Value, vectors: int, row: int, dtype: str) -> list[Value]:
     start, step = block + 4 * vectors * isa.lanes * row, isa.lanes * np.dtype(dtype).itemsize
@@ -145,6 +147,13 @@ def _sums_windows(spec: Product) -> bool:
     return spec.scheme == "i8" and spec.operands.weights == "int8" and not spec.depthwise
 
 
+def _repeat_last(entries: Value, count: Value, together: int) -> None:
+    """Fill up a list that is read `together` entries at a time."""
+    last = entries.code.load(entries + 8 * count - 8)
+    for index in range(together - 1):
+        entries.code.store(entries + 8 * (count + index), last)
+
+
 @tile
 def multiply_panel(
     code: Code,
@@ -162,10 +171,8 @@ def multiply_panel(
 ) -> None:
     """One block of output channels for `count` listed pixels."""
     panel, rows = Panel(isa, spec, p, weights, ranges), range(spec.tile.rows)
-    for entries in (windows, pixels, window_sums):  # a ragged last tile repeats the last pixel
-        last = code.load(entries + 8 * count - 8)
-        for row in rows[:-1]:
-            code.store(entries + 8 * (count + row), last)
+    for entries in (windows, pixels, window_sums):
+        _repeat_last(entries, count, len(rows))
 
     with code.loop(0, 8 * count, 8 * len(rows)) as first:
 
@@ -200,15 +207,22 @@ def sum_windows(
         code.constant([1] * lanes, np.int8),
         code.lanes_below(length - whole, lanes).to(np.int8),
     )
-    with code.loop(0, 8 * count, 8) as index:
-        window = code.load(windows + index)
-        total = Variable(code.constant([0] * isa.lanes, np.int32))
+    _repeat_last(windows, count, _SUMMED_TOGETHER)
+    with code.loop(0, 8 * count, 8 * _SUMMED_TOGETHER) as first:
+        starts = [code.load(windows + first + 8 * index) for index in range(_SUMMED_TOGETHER)]
+        totals = [Variable(code.constant([0] * isa.lanes, np.int32)) for _ in starts]
+
+        def add(offset: Value, weights: Value) -> None:
+            for start, total in zip(starts, totals, strict=True):
+                data = code.load(start + offset, spec.operands.data, lanes)
+                total.value = isa.dot(total.value, data, weights)
+
         with code.loop(offsets, end, step) as entry:
-            segment = window + code.load(entry, np.int32).to(np.int64)
-            with code.when(whole > 0), code.loop(segment, segment + whole, lanes) as address:
-                total.value = isa.dot(
-                    total.value, code.load(address, spec.operands.data, lanes), ones
-                )
-            rest = code.load(segment + whole, spec.operands.data, lanes)
-            total.value = isa.dot(total.value, rest, last_ones)
-        code.store(sums + index, total.value.reduce(Value.__add__) * factor)
+            segment = code.load(entry, np.int32).to(np.int64)
+            with code.when(whole > 0), code.loop(segment, segment + whole, lanes) as offset:
+                add(offset, ones)
+            add(segment + whole, last_ones)
+        folded = code.join([total.value for total in totals])
+        while folded.lanes > _SUMMED_TOGETHER:
+            folded = folded[::2] + folded[1::2]
+        code.store(sums + first, (folded * factor).to(np.int64))

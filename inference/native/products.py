@@ -201,7 +201,7 @@ def _matrices(node: Node, lowering: Lowering, tail: Tail, left: Array, right: Ar
     if len(right) == 1:
         emit_layer(lowering, layer if weights.data is not None else replace(layer, matrices=right))
         return
-    # A few matrices at a time, so that their packed copies stay in cache and out of the arena's peak.
+    # A few matrices at a time, so that their packed copies stay small and in cache.
     count = max(-(-len(right) // _MATRIX_ROUNDS), 1)
     for start in range(0, len(right), count):
         images, pixels = slice(start, start + count), slice(start * rows, (start + count) * rows)
