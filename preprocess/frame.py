@@ -72,6 +72,8 @@ class Frame:
         x1, y1, x2, y2 = region
         if not (0 <= x1 < x2 <= self.width and 0 <= y1 < y2 <= self.height):
             raise InputError(f"the crop {crop} is not inside a {self.width}x{self.height} frame.")
+        if min(size) < 1:
+            raise InputError(f"the size is {size}; give a width and a height of 1 or more.")
         if self._decoded is not None and yuv.can_scale(self._decoded):
             turn = self._orientation
             stored = turn.stored_region(region, (self.width, self.height))

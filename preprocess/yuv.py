@@ -9,15 +9,14 @@ import threading
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
-import cv2
 import numpy as np
 
 from tercel.inference.graph import Array
 from tercel.preprocess.orientation import Region, Size
+from tercel.preprocess.scaling import best_scaler, fixed_point, taps
 
 if TYPE_CHECKING:
     from av import VideoFrame
-    from av.video.plane import VideoPlane
 
 # How many pixels share a chroma sample, across and down, in the formats with three 8-bit planes.
 _SUBSAMPLING = {
@@ -54,26 +53,15 @@ def can_scale(picture: "VideoFrame") -> bool:
 def scale(picture: "VideoFrame", region: Region, size: Size, order: Literal["rgb", "bgr"]) -> Array:
     """A region of the picture at `size`, sampled at the points that `cv2.INTER_LINEAR` takes."""
     name = picture.format.name
-    steps = [(1, 1), _SUBSAMPLING[name], _SUBSAMPLING[name]]
-    planes = [
-        cv2.resize(_cut(plane, region, step), size, interpolation=cv2.INTER_LINEAR)
-        for plane, step in zip(picture.planes, steps, strict=True)
-    ]
-    full_range = picture.color_range == _FULL_RANGE or name.startswith("yuvj")
-    return cv2.transform(cv2.merge(planes), _matrix(picture.colorspace, full_range, order))
-
-
-def _cut(plane: "VideoPlane", region: Region, step: tuple[int, int]) -> Array:
-    """The samples that cover exactly `region`."""
     x1, y1, x2, y2 = region
-    across, down = step
-    samples: Array = np.asarray(plane).reshape(-1, plane.line_size)
-    samples = samples[y1 // down : -(-y2 // down), x1 // across : -(-x2 // across)]
-    if x1 % across or x2 % across or y1 % down or y2 % down:
-        # An edge splits a sample, so give each pixel its own.
-        samples = cv2.resize(samples, None, fx=across, fy=down, interpolation=cv2.INTER_NEAREST)
-        samples = samples[y1 % down :, x1 % across :][: y2 - y1, : x2 - x1]
-    return samples
+    across, down = _SUBSAMPLING[name]
+    full_range = picture.color_range == _FULL_RANGE or name.startswith("yuvj")
+    return best_scaler()(
+        [np.asarray(plane).reshape(-1, plane.line_size) for plane in picture.planes],
+        taps(x1, x2, size[0], across),
+        taps(y1, y2, size[1], down),
+        _matrix(picture.colorspace, full_range, order),
+    )
 
 
 @cache
@@ -91,4 +79,4 @@ def _matrix(colorspace: int, full_range: bool, order: str) -> Array:
     if not full_range:
         rgb *= [255 / 219, 255 / 224, 255 / 224]
     matrix = np.column_stack([rgb, -rgb @ [0 if full_range else 16, 128, 128]])
-    return (matrix if order == "rgb" else matrix[::-1]).astype(np.float32)
+    return fixed_point(matrix if order == "rgb" else matrix[::-1])

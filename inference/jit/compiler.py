@@ -29,7 +29,7 @@ def compile_assembly(spec: Spec, isa: Isa) -> str:
 @cache
 def _loops(module_name: str) -> tuple[str, str]:
     """The IR of a kernel's loops, and the name of its C entry."""
-    loops = import_module(f"tercel.inference.kernels.{module_name}").loops
+    loops = import_module(module_name).loops
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", numba.NumbaWarning)
         function = numba.cfunc("int32(int64, int64, int64, int64)", error_model="numpy")(loops)
@@ -43,7 +43,7 @@ def _optimized(spec: Spec, isa: Isa) -> Iterator[tuple[Any, Any]]:
     # A module must be closed before its context, which the garbage collector does not know.
     with LLVM_LOCK, binding.create_context() as context:
         machine = target_machine(isa)
-        text, entry = _loops(spec.module)
+        text, entry = _loops(f"{spec.package}.{spec.module}")
         with binding.parse_assembly(text, context) as module:
             tiles = ir.Module()
             for function in module.functions:

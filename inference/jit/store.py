@@ -32,11 +32,19 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+@cache
+def _own_digest(kind: type[Spec]) -> str:
+    """Covers the files of one kernel's spec and loops, which may lie in any package."""
+    modules = map(find_spec, (kind.__module__, f"{kind.package}.{kind.module}"))
+    files = [Path(module.origin) for module in modules if module and module.origin]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
 def _entry(spec: Spec, isa: Isa) -> tuple[Path, bytes]:
     from llvmlite.binding import get_process_triple
 
     target = get_process_triple(), type(isa).__qualname__, isa.name, isa.features
-    key = repr((_source_digest(), target, spec)).encode()
+    key = repr((_source_digest(), _own_digest(type(spec)), target, spec)).encode()
     name = f"{spec.name}-{hashlib.sha256(key).hexdigest()[:16]}.o"
     return cache_dir() / "kernels" / isa.name / name, key
 

@@ -16,7 +16,8 @@ Address = Any  # an array while planning, or 0 for none; an integer inside a ker
 
 @dataclass(frozen=True)
 class Spec:
-    module: ClassVar[str]  # the file in this package whose `loops` is the kernel
+    package: ClassVar[str] = "tercel.inference.kernels"
+    module: ClassVar[str]  # the file in that package whose `loops` is the kernel
     Params: ClassVar[type]
 
     @property
