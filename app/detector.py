@@ -150,7 +150,7 @@ class Detector:
         try:
             session = engine.idle.pop()
         except IndexError:
-            session = engine.network.session()
+            session = self._timed("network", engine.network.session)()
         outputs = self._timed("network", session._run_in_place)(tensor)
         found = engine.decoder(outputs, self._timed("network", session._complete))
         engine.idle.append(session)

@@ -75,7 +75,7 @@ def taps(start: int, stop: int, pixels: int, subsampling: int) -> Taps:
     centres = 2 * pixels * start + (2 * index + 1) * len(covered)  # times 2 * pixels
 
     def positions(step: int) -> Array:
-        nearest = (centres * ONE + pixels * step) // (2 * pixels * step) - ONE // 2
+        nearest: Array = (centres * ONE + pixels * step) // (2 * pixels * step) - ONE // 2
         return nearest.clip(covered[0] // step * ONE, covered[-1] // step * ONE).astype(np.int32)
 
     return Taps(pixels, positions(1), positions(subsampling))

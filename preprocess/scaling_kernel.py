@@ -42,12 +42,15 @@ def blend_down(
 ) -> None:
     """Blend two rows of a plane into a line of int16. Only the steps between may wrap."""
     above, below = plane + _sample_before(row) * pitch, plane + _sample_after(row) * pitch
+    upcoming = plane + _sample_before(row + 4) * pitch  # skipped rows defeat the CPU's own guess
     weight = (code.load(row, np.int32) & (ONE - 1)).to(np.int16)
     start, stop = _sample_before(columns), _sample_after(columns + 4 * (p.width - 1)) + 1
 
     def blend(lanes: int) -> None:
         with code.loop(start, stop, lanes) as step:
             x = step.at_most(stop - lanes)  # the last vector overlaps the one before
+            code.prefetch(upcoming + x)
+            code.prefetch(upcoming + pitch + x)
             a, b = (code.load(at + x, np.uint8, lanes).to(np.int16) for at in (above, below))
             code.store(line + 2 * x, (a - 128) * ONE + (b - a) * weight)
 

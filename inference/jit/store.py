@@ -33,9 +33,9 @@ def _source_digest() -> str:
 
 
 @cache
-def _own_digest(kind: type[Spec]) -> str:
+def _own_digest(*module_names: str) -> str:
     """Covers the files of one kernel's spec and loops, which may lie in any package."""
-    modules = map(find_spec, (kind.__module__, f"{kind.package}.{kind.module}"))
+    modules = map(find_spec, module_names)
     files = [Path(module.origin) for module in modules if module and module.origin]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
@@ -44,7 +44,8 @@ def _entry(spec: Spec, isa: Isa) -> tuple[Path, bytes]:
     from llvmlite.binding import get_process_triple
 
     target = get_process_triple(), type(isa).__qualname__, isa.name, isa.features
-    key = repr((_source_digest(), _own_digest(type(spec)), target, spec)).encode()
+    own = _own_digest(type(spec).__module__, f"{spec.package}.{spec.module}")
+    key = repr((_source_digest(), own, target, spec)).encode()
     name = f"{spec.name}-{hashlib.sha256(key).hexdigest()[:16]}.o"
     return cache_dir() / "kernels" / isa.name / name, key
 
