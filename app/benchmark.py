@@ -15,6 +15,7 @@ from tercel.inference.graph import Array, Graph, Shape
 from tercel.inference.limits import check_memory
 from tercel.inference.network import Network
 from tercel.inference.ops.product import Scheme
+from tercel.inference.passes.free_axes import example_shapes
 from tercel.inference.run.peak import peak_macs_per_second
 
 Run = Callable[[], object]
@@ -36,9 +37,10 @@ def cpu_name() -> str:
 def sample_inputs(graph: Graph, shapes: Mapping[str, Shape]) -> dict[str, Array]:
     """Seeded noise. Wide integers are 1, which is valid as a token, a mask or an index."""
     rng = np.random.default_rng(0)
+    shapes = {**example_shapes(graph), **shapes}
     inputs: dict[str, Array] = {}
     for name, tensor in graph.inputs.items():
-        shape, dtype = shapes.get(name, tensor.shape), tensor.dtype
+        shape, dtype = shapes[name], tensor.dtype
         check_memory(int(np.prod(shape, dtype=float)) * dtype.itemsize, f"input {name!r}")
         if dtype.kind == "f":
             inputs[name] = np.asarray(rng.random(shape, np.float32), dtype)

@@ -11,6 +11,7 @@ import msgspec
 from tercel.app.strategy import Strategy
 from tercel.inference.graph import Graph, Tensor
 from tercel.inference.network import Network
+from tercel.inference.passes.free_axes import example_shapes
 from tercel.inference.passes.specialize import specialize
 from tercel.models.evidence import NotADetectorError
 from tercel.models.recipe_file import write_recipe
@@ -36,7 +37,7 @@ def inspect(
 ) -> dict[str, Any]:
     """For a detector, the operators and memory are those of the graph that `Detector` runs."""
     model, written = open_model(source)
-    graph = specialize(model.graph)
+    graph = specialize(model.graph, example_shapes(model.graph))
     report: dict[str, Any] = {
         "model": model.name,
         "file_bytes": len(model.content),

@@ -14,6 +14,7 @@ from tercel.inference.cores import available_cores
 from tercel.inference.errors import UsageError
 from tercel.inference.graph import Array, Graph, Shape, Tensor
 from tercel.inference.ops.support import check_supported
+from tercel.inference.passes.free_axes import example_shapes, has_free_axes
 from tercel.inference.passes.specialize import fold_constants
 from tercel.inference.plan.plan import Plan
 from tercel.inference.plan.tasks import BACKENDS, checked_backends
@@ -73,8 +74,10 @@ class Network:
         if threads is not None and (not isinstance(threads, Integral) or threads < 1):
             raise UsageError(f"threads is {threads!r}; give a whole number of 1 or more.")
         check_supported(graph)
-        if any(-1 in (tensor.shape_signature or ()) for tensor in graph.inputs.values()):
+        if has_free_axes(graph):
             graph = fold_constants(graph)  # once, so that the plans of all shapes share them
+            for name, shape in example_shapes(graph).items():
+                graph.inputs[name].shape = shape
         cores = available_cores()
         self._plans = Plans(graph, backends, min(int(threads or cores), cores), deferred)
         self.inputs = _describe(self._plan.graph.inputs)

@@ -14,6 +14,7 @@ from tercel.inference.errors import InputError, ModelError, TercelError
 from tercel.inference.graph import Array, Tensor
 from tercel.inference.kernels.product_specs import Depthwise, Product, Winograd
 from tercel.inference.ops.product import multiply_adds
+from tercel.inference.passes.free_axes import has_free_axes
 from tercel.inference.plan.buffers import aligned_zeros
 from tercel.inference.plan.plan import Job
 from tercel.inference.run.instance import Action, Instance
@@ -54,7 +55,7 @@ class Session:
         self._last: _Ready | None = None
         self._busy = threading.Lock()
         self._times: list[LayerTime] = []
-        if not any(-1 in (tensor.shape_signature or ()) for tensor in self._inputs.values()):
+        if not has_free_axes(plans.graph):
             self._prepared(plans.default_shapes)
 
     @property

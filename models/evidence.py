@@ -30,7 +30,7 @@ class Evidence:
         self.metadata = metadata
         self.outputs = list(graph.outputs.values())
         self.ops = {node.op for node in graph.nodes}
-        self.input = _picture_input(name, graph)
+        self.input = picture_input(name, graph)
         shape = self.input.shape
         self.layout: Layout = "NHWC" if shape[3] in (1, 3) else "NCHW"
         self.size, self.channels = (shape[2], shape[1]), shape[3]
@@ -104,7 +104,7 @@ class Evidence:
         return ", ".join(str(list(tensor.shape)) for tensor in self.outputs)
 
 
-def _picture_input(name: str, graph: Graph) -> Tensor:
+def picture_input(name: str, graph: Graph) -> Tensor:
     tensors = list(graph.inputs.values())
     shape = tensors[0].shape if len(tensors) == 1 else ()
     if len(shape) == 4 and (shape[3] in (1, 3) or shape[1] in (1, 3)):

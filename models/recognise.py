@@ -15,7 +15,7 @@ from tercel.inference.passes.specialize import specialize
 from tercel.inference.reader import Model, read_model
 from tercel.models import families, recipe_file
 from tercel.models.draft import Choice, Draft, nest
-from tercel.models.evidence import Evidence, NotADetectorError
+from tercel.models.evidence import Evidence, NotADetectorError, picture_input
 from tercel.models.feeding import choose_input
 from tercel.models.head import Head, RecipeError, fit_head
 from tercel.models.label_files import Readings, read_label_data, read_label_file
@@ -81,6 +81,7 @@ def open_model(source: ModelSource) -> tuple[Model, RecipeFile | None]:
 def recognise(
     model: Model, written: RecipeFile | None = None, labels: LabelSource = None
 ) -> Recognition:
+    picture_input(model.name, model.graph)  # first, since free axes may not run at 1
     metadata = read_metadata(model.content, model.metadata.get("TFLITE_METADATA"))
     evidence = Evidence(model.name, specialize(model.graph), metadata)
     given = dict(written.settings) if written else {}

@@ -1,6 +1,6 @@
 """Decides where each node runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tercel.inference.errors import ModelError, UsageError
@@ -31,6 +31,7 @@ class Task:
 
 def checked_backends(backend: str | Sequence[str]) -> tuple[str, ...]:
     names = backend.split(",") if isinstance(backend, str) else backend
+    names = names if isinstance(names, Iterable) else [names]
     order = tuple(dict.fromkeys(str(name).strip() for name in names))
     unknown = [name for name in order if name not in BACKENDS]
     if unknown or not order:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tercel
+from tests.support.kernels import unpadded_layer_of_any_size
 from tests.support.models import to_tflite
 from tests.support.runs import assert_one_sentence, run_tercel
 
@@ -39,3 +40,12 @@ def test_bad_requests_get_one_sentence(model):
     assert_one_sentence(run_tercel("bench", model, "--backend", "gpu"), 2, "native, reference")
     assert_one_sentence(run_tercel("bench", model, "-q", "--shape", "5x9"), 1, "[any, 8]")
     assert_one_sentence(run_tercel("bench", model, "--shape", "999999999x8"), 1, "limit")
+
+
+def test_a_network_too_big_for_its_files_own_shape_is_timed_and_inspected(tmp_path):
+    path = tmp_path / "m.tflite"
+    path.write_bytes(to_tflite(unpadded_layer_of_any_size()))
+    assert "1x30x30x4" in run_tercel("bench", path, "--profile", "--runs", 1).stdout
+    report = json.loads(run_tercel("inspect", path, "--json").stdout)
+    assert [row["op"] for row in report["operators"]] == ["CONV_2D"]
+    assert "leaves the size of its input open" in report["note"]

@@ -113,3 +113,12 @@ def build_inside(g, rng, tensor):
         g.input(name, [*tensor.shape[:-1], 8], tensor.dtype, **scale) for name in ("left", "right")
     )
     return g.build(y=g.concatenation([left, tensor, right], axis=-1))
+
+
+def unpadded_layer_of_any_size():
+    """As a converter writes it: the free axes are 1, where the window does not fit."""
+    g = tercel.GraphBuilder()
+    x = g.input("x", [-1, -1, -1, 3], example_shape=[1, 3, 3, 3])
+    y = g.conv_2d(x, np.ones((4, 3, 3, 3), "f4"), np.ones(4, "f4"), padding="valid")
+    x.shape = (1, 1, 1, 3)
+    return g.build(y=y)

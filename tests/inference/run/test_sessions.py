@@ -11,7 +11,7 @@ import tercel
 from tercel.inference.network import Network
 from tercel.inference.run import instance
 from tercel.inference.run.plans import MOST_PLANS
-from tests.support.kernels import random_weights, scale_for
+from tests.support.kernels import random_weights, scale_for, unpadded_layer_of_any_size
 from tests.support.models import random_array, random_inputs
 
 
@@ -183,3 +183,28 @@ def test_deferred_outputs_are_right_at_the_wanted_cells(scheme):
                 found["boxes"][0, cells], expected["boxes"][0, cells], 0, limit
             )
         np.testing.assert_array_equal(found["scores"], expected["scores"])
+
+
+def test_free_axes_need_not_work_at_the_size_that_the_file_gives():
+    graph = unpadded_layer_of_any_size()
+    network = tercel.load(graph)
+    assert (network.inputs[0].shape, network.outputs[0].shape) == ((1, 32, 32, 3), (1, 30, 30, 4))
+    assert graph.inputs["x"].shape == (1, 1, 1, 3)
+    session = network.session()
+    found = session.run(np.ones((2, 5, 4, 3), np.float32))["y"]
+    np.testing.assert_allclose(found, np.full((2, 3, 2, 4), 28), rtol=1e-5)
+    with pytest.raises(tercel.TercelError, match=r"cannot run on x \[1, 1, 1, 3\]"):
+        session.run(np.ones((1, 1, 1, 3), np.float32))
+
+
+def test_a_network_that_runs_at_no_size_is_refused_at_load():
+    graph = unpadded_layer_of_any_size()
+    graph.nodes[0].options["stride_h"] = 0
+    with pytest.raises(tercel.TercelError, match="stride"):
+        tercel.load(graph)
+
+
+@pytest.mark.parametrize("backend", [None, 3])
+def test_a_backend_that_is_not_a_name_is_refused_with_the_choices(backend):
+    with pytest.raises(tercel.TercelError, match="native, reference"):
+        tercel.load(small_cnn(), backend)
