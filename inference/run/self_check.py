@@ -1,16 +1,21 @@
 """Compares newly compiled kernels with their twins, on this CPU, before they are trusted."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from tercel.inference.graph import Array, Tensor
+from tercel.inference.graph import Array, Node, Tensor
 from tercel.inference.jit.library import Addresses
 from tercel.inference.kernels.specs import Spec
+from tercel.inference.ops.fused import parts_of
+from tercel.inference.ops.product import PRODUCTS
 from tercel.inference.ops.registry import run_twin
 from tercel.inference.plan.buffers import aligned_zeros
 from tercel.inference.plan.plan import Job, Plan
-from tercel.inference.run.instance import Instance
+from tercel.inference.run.instance import Instance, Values
 
 _TOLERANCE = 1e-3  # of the largest magnitude; a miscompiled kernel is far outside it
+_SUM_TOLERANCE = 2e-5  # of the largest sum, whose rounding an activation does not shrink
 
 
 class WrongKernelError(Exception):
@@ -36,9 +41,21 @@ def _matches_twin(instance: Instance, job: Job) -> bool:
     if node.output in instance.masks:
         instance.masks[node.output][...] = 1
     expected = run_twin(node, [np.array(values[tensor]) for tensor in node.inputs])
+    allowance = _SUM_TOLERANCE * _largest_sum(node, values)
     for action in instance.actions([job]):
         action()
-    return all(_agree(values[t], array) for t, array in zip(node.outputs, expected, strict=True))
+    pairs = zip(node.outputs, expected, strict=True)
+    return all(_agree(values[tensor], array, allowance) for tensor, array in pairs)
+
+
+def _largest_sum(node: Node, values: Values) -> float:
+    """Of a float product, before any activation. It is 0 for other nodes."""
+    head = parts_of(node)[0]
+    if head.op not in PRODUCTS or head.output.dtype.kind != "f":
+        return 0.0
+    bare = replace(head, options=head.options | {"fused_activation_function": "NONE"})
+    (sums,) = run_twin(bare, [values[tensor] for tensor in head.inputs])
+    return float(np.abs(sums[np.isfinite(sums)]).max(initial=0))
 
 
 def _sample(rng: np.random.Generator, tensor: Tensor) -> Array:
@@ -50,9 +67,10 @@ def _sample(rng: np.random.Generator, tensor: Tensor) -> Array:
     return rng.integers(limits.min, limits.max, tensor.shape, tensor.dtype, endpoint=True)
 
 
-def _agree(found: Array, expected: Array) -> bool:
+def _agree(found: Array, expected: Array, allowance: float) -> bool:
     if expected.dtype.kind != "f":
         return np.array_equal(found, expected)
     finite = np.isfinite(expected)
     found, expected = found[finite].astype(float), expected[finite].astype(float)
-    return bool(np.all(np.abs(found - expected) <= _TOLERANCE * np.abs(expected).max(initial=1e-3)))
+    limit = allowance + _TOLERANCE * np.abs(expected).max(initial=1e-3)
+    return bool(np.all(np.abs(found - expected) <= limit))

@@ -11,6 +11,7 @@ import pytest
 import tercel
 from tercel.inference.kernels.simd import every_isa, supported_isas
 from tercel.inference.kernels.simd.portable import Portable
+from tercel.inference.run.self_check import check_kernels
 from tests.support.kernels import assert_matches_twins
 
 SCRIPT = """
@@ -81,6 +82,17 @@ def test_a_kernel_that_differs_from_its_twin_is_not_used_or_kept(monkeypatch, tm
     isas.pop()
     network = assert_matches_twins(*product(), backend="native,reference")
     assert [row.backend for row in network._placements()] == ["reference"]
+
+
+@pytest.mark.parametrize("activation", ["tanh", "relu6"])
+def test_large_sums_behind_an_activation_do_not_fail_a_sound_kernel(activation):
+    g = tercel.GraphBuilder()
+    weights = np.random.default_rng(0).normal(0, 50, (64, 3, 3, 128))
+    y = getattr(g, activation)(g.conv_2d(g.input("x", [1, 32, 32, 128]), weights))
+    plans = tercel.load(g.build(y=y))._plans
+    plan, kernels = plans.compiled(plans.default_shapes)
+    check_kernels(plan, kernels, list(kernels))
+    assert (plan.isa, plan.jobs[0].backend) == (supported_isas()[0], "native")
 
 
 def test_the_best_instruction_set_is_the_default_and_any_other_can_be_forced(monkeypatch):
