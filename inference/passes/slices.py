@@ -35,7 +35,7 @@ def rejoin_slices(graph: Graph) -> Graph:
     producers = graph.producers()
 
     def rejoin(node: Node) -> list[Node] | None:
-        if node.op != "CONCATENATION":
+        if node.op != "CONCATENATION" or not node.inputs[0].shape:
             return None
         inputs, rest = [], node.inputs
         while rest:

@@ -134,3 +134,10 @@ def test_random_graphs_equal_their_unfused_twins(dtype):
             tensors += grow(g, rng, tensors)
         chosen = [*rng.integers(len(tensors), size=2), -1]
         checked(g.build(**{f"y{n}": tensors[index] for n, index in enumerate(chosen)}))
+
+
+def test_slices_of_a_scalar_are_joined(g):
+    no_axes = np.zeros(0, np.int32)
+    part = g.slice(g.input("x", []), no_axes, no_axes)
+    session = tercel.load(g.build(y=g.concatenation([part, part], axis=0))).session()
+    assert session.run(np.float32(3))["y"].tolist() == [3, 3]
