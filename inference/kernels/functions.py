@@ -37,8 +37,8 @@ def _power_of_two(biased: Value) -> Value:
 
 
 def exp(x: Value) -> Value:
-    """exp(x) = 2^n * exp(x - n ln 2). It is 0 below -87.7, and stops rising at 88."""
-    x = x.at_least(-88.0).at_most(88.0)
+    """exp(x) = 2^n * exp(x - n ln 2). It is 0 below -87.7, and infinite above 88.4."""
+    x = x.at_least(-88.0).at_most(89.0)
     biased = x.times_plus(1 / math.log(2), ROUNDER + 127)  # n + 127 lands in the low bits
     n = biased - (ROUNDER + 127)
     rest = n.times_plus(_LN2_HIGH - math.log(2), n.times_plus(-_LN2_HIGH, x))
@@ -71,6 +71,10 @@ def _gelu_by_tanh(x: Value) -> Value:
     return x / (exp(x * (x * x).times_plus(0.044715 * factor, factor)) + 1)
 
 
+def _keeping_nan(operand: Value, result: Value) -> Value:
+    return (operand >= -math.inf).where(result, operand)
+
+
 # Each takes the value and the operator's alpha.
 UNARY: dict[str, Callable[[Value, Value], Value]] = {
     "ABS": lambda x, _: _abs(x),
@@ -92,8 +96,8 @@ UNARY: dict[str, Callable[[Value, Value], Value]] = {
 BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "ADD": lambda a, b: a + b,
     "DIV": lambda a, b: a / b,
-    "MAXIMUM": lambda a, b: a.at_least(b),
-    "MINIMUM": lambda a, b: a.at_most(b),
+    "MAXIMUM": lambda a, b: _keeping_nan(b, a.at_least(b)),
+    "MINIMUM": lambda a, b: _keeping_nan(b, a.at_most(b)),
     "MUL": lambda a, b: a * b,
     "PRELU": lambda a, b: (a < 0).where(a * b, a),
     "SQUARED_DIFFERENCE": lambda a, b: (a - b) * (a - b),

@@ -199,3 +199,20 @@ def test_a_bad_index_is_an_error_and_the_session_goes_on(isa):
         with pytest.raises(tercel.TercelError, match="out of range"):
             session.run(np.array([0, bad], np.int32))
     np.testing.assert_array_equal(session.run(np.array([3, 0], np.int32))["y"], table[[3, 0]])
+
+
+@pytest.mark.usefixtures("isa")
+def test_extreme_values_give_what_the_twins_do():
+    g = tercel.GraphBuilder()
+    x, half = g.input("x", [9]), np.full(9, 0.5, np.float32)
+    graph = g.build(
+        silu=g.mul(x, g.logistic(x)),
+        gelu=g.gelu(x, approximate=True),
+        tanh=g.tanh(x),
+        maximum=g.maximum(half, x),
+        minimum=g.minimum(half, x),
+    )
+    values = np.float32([np.nan, np.inf, -np.inf, -3e38, -1e36, -88.5, 44.3, 100, 1])
+    found, expected = (tercel.load(graph, b).session().run(values) for b in ("native", "reference"))
+    for name in expected:
+        np.testing.assert_allclose(found[name], expected[name], 1e-5, 1e-6, err_msg=name)
