@@ -33,7 +33,8 @@ def test_inner_loops_use_the_instruction_and_spill_nothing(isa, scheme):
     operands = FLOATS if scheme == "f32" else isa.for_bytes
     for tile in isa.tiles(operands):
         pattern = MULTIPLY[isa.name][scheme == "f32"]
-        loops = tight_loops(compile_assembly(Product(scheme, operands, tile), isa))
+        assembly = compile_assembly(Product(scheme, operands, tile), isa)
+        loops = tight_loops(assembly.partition("multiply_panel:")[2].partition(".Lfunc_end")[0])
         inner = max(loops, key=lambda loop: len(re.findall(pattern, loop)))
         assert len(re.findall(pattern, inner)) == tile.rows * tile.vectors * tile.depth
         assert not re.search(r"\(%rsp|Spill|Reload", inner), f"{tile}:\n{inner}"
