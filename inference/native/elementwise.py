@@ -17,6 +17,7 @@ CLAMPS = {op: bounds for op, bounds in ACTIVATION_BOUNDS.items() if op != "NONE"
 CLAMPS["RELU_0_TO_1"] = (0.0, 1.0)
 ACTIVATIONS = {"GELU", "HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "SILU", "TANH"}
 _STORED_TYPES = ("int8", "uint8", "int16")
+_LEAST_DIVISOR = 2.0**-125  # kernels take denormals for 0, so none may be worth half a step
 
 
 class FloatFunction(NamedTuple):
@@ -83,6 +84,7 @@ def emit_conversion(
     (old, old_view), (new, new_view) = source, target
     if "float32" in (stored_type(old), stored_type(new)):
         scale = old.scale or new.scale
+        need(old.scale or scale >= _LEAST_DIVISOR, "its scale is too small")
     else:
         scale = multiplier(old.scale / new.scale).item()
     fields = output_fields(new) | {"first_zero": old.zero_point, "first_scale": scale}

@@ -216,3 +216,10 @@ def test_extreme_values_give_what_the_twins_do():
     found, expected = (tercel.load(graph, b).session().run(values) for b in ("native", "reference"))
     for name in expected:
         np.testing.assert_allclose(found[name], expected[name], 1e-5, 1e-6, err_msg=name)
+
+
+def test_a_denormal_scale_still_quantises():
+    g = tercel.GraphBuilder()
+    y = g.quantize(g.input("x", [3]), dtype="int8", scale=1e-40)
+    found = tercel.load(g.build(y=y)).session().run(np.float32([0, 3e-40, 1]))["y"]
+    assert found.tolist() == [0, 3, 127]
