@@ -35,9 +35,10 @@ def check_kernels(plan: Plan, kernels: Addresses, new: list[Spec]) -> None:
 
 def _matches_twin(instance: Instance, job: Job) -> bool:
     node, values, rng = job.node, instance.values, np.random.default_rng(0)
-    for tensor in node.inputs:
+    for position, tensor in enumerate(node.inputs):
         if tensor.data is None:
-            values[tensor][...] = _sample(rng, tensor)
+            is_index = (node.op, position) == ("GATHER", 1)
+            values[tensor][...] = 0 if is_index else _sample(rng, tensor)
     if node.output in instance.masks:
         instance.masks[node.output][...] = 1
     expected = run_twin(node, [np.array(values[tensor]) for tensor in node.inputs])
@@ -61,8 +62,8 @@ def _largest_sum(node: Node, values: Values) -> float:
 def _sample(rng: np.random.Generator, tensor: Tensor) -> Array:
     if tensor.dtype.kind == "f":
         return rng.uniform(-2, 2, tensor.shape)
-    if tensor.dtype.kind == "b" or tensor.quantization is None:
-        return np.zeros((), tensor.dtype)  # it may be an index
+    if tensor.dtype.kind == "b":
+        return rng.random(tensor.shape) < 0.5
     limits = np.iinfo(tensor.dtype)
     return rng.integers(limits.min, limits.max, tensor.shape, tensor.dtype, endpoint=True)
 

@@ -84,15 +84,26 @@ def test_a_kernel_that_differs_from_its_twin_is_not_used_or_kept(monkeypatch, tm
     assert [row.backend for row in network._placements()] == ["reference"]
 
 
+def assert_passes_self_check(graph):
+    plans = tercel.load(graph)._plans
+    plan, kernels = plans.compiled(plans.default_shapes)
+    check_kernels(plan, kernels, list(kernels))  # even if they came from the cache
+    assert (plan.isa, plan.jobs[0].backend) == (supported_isas()[0], "native")
+
+
 @pytest.mark.parametrize("activation", ["tanh", "relu6"])
 def test_large_sums_behind_an_activation_do_not_fail_a_sound_kernel(activation):
     g = tercel.GraphBuilder()
     weights = np.random.default_rng(0).normal(0, 50, (64, 3, 3, 128))
     y = getattr(g, activation)(g.conv_2d(g.input("x", [1, 32, 32, 128]), weights))
-    plans = tercel.load(g.build(y=y))._plans
-    plan, kernels = plans.compiled(plans.default_shapes)
-    check_kernels(plan, kernels, list(kernels))
-    assert (plan.isa, plan.jobs[0].backend) == (supported_isas()[0], "native")
+    assert_passes_self_check(g.build(y=y))
+
+
+@pytest.mark.parametrize("scale", [None, 1.0])
+def test_the_self_check_gathers_only_rows_that_exist(scale):
+    g = tercel.GraphBuilder()
+    table, indices = g.input("table", [5, 4], "int64"), g.input("i", [3], "int32", scale=scale)
+    assert_passes_self_check(g.build(y=g.gather(table, indices)))
 
 
 def test_the_best_instruction_set_is_the_default_and_any_other_can_be_forced(monkeypatch):
