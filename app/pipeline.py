@@ -78,6 +78,7 @@ class Pipeline:
     Args:
         make_detector: Given the threads that one frame may use, returns what detects.
         also_read: Further files that no output may overwrite.
+        name: What records and messages call the source, if not its path.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Pipeline:
         threads: int | None = None,
         also_read: Sequence[object] = (),
         times: StageTimes | None = None,
+        name: str | None = None,
     ) -> None:
         paths = [Path(p) for p in ([output] if isinstance(output, str | os.PathLike) else output)]
         writers = [writer_for(path) for path in paths]
@@ -106,6 +108,7 @@ class Pipeline:
         with ExitStack() as on_failure:
             self.source = open_source(
                 source,
+                name=name,
                 sound=VideoWriter in writers,
                 threads=codec_threads if codec_threads > 2 else 1,
             )

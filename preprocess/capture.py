@@ -40,7 +40,13 @@ def frames(
     return read()
 
 
-def open_source(source: str | os.PathLike[str], *, sound: bool = False, threads: int = 1) -> Source:
+def open_source(
+    source: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    sound: bool = False,
+    threads: int = 1,
+) -> Source:
     """`sound` keeps a video's sound for a writer, which must take it. `threads` decode."""
     if not isinstance(source, str | os.PathLike) or source == "":
         raise UsageError("The source must be the path of a video, a photo or a folder, or '-'.")
@@ -48,7 +54,7 @@ def open_source(source: str | os.PathLike[str], *, sound: bool = False, threads:
         media = MediaFile(None, "Standard input", sound=sound)
         media.name = "-"
         return media
-    path, name = Path(source), printable(source)
+    path, name = Path(source), name or printable(source)
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         return FrameFolder(path, name)
     if re.match(r"\w+://", name):

@@ -19,7 +19,7 @@ from tercel.app.cli.options import (
     declare_option,
 )
 from tercel.app.cli.progress import frame_progress
-from tercel.app.cli.table import format_table
+from tercel.app.cli.table import counted, format_table
 from tercel.app.interrupts import stopping_on_signals
 from tercel.app.stages import StageTimes
 
@@ -111,7 +111,7 @@ def _report(
     if not summary.frames:
         return
     speed = f", {summary.frames / seconds:.1f} frames a second" if summary.frames > 1 else ""
-    found = f"{_count(summary.detections, 'detection')} in {_count(summary.frames, 'frame')}"
+    found = f"{counted(summary.detections, 'detection')} in {counted(summary.frames, 'frame')}"
     headline = f"{found} ({seconds:.2f} s{speed})."
     if outputs:
         files = [output for output in outputs if output != "-"]
@@ -121,11 +121,7 @@ def _report(
         if summary.labels:
             print(_sightings(summary))
     if times is not None:
-        print(_profile(times, summary.frames), file=sys.stderr)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+        print(format_profile(times.seconds, summary.frames), file=sys.stderr)
 
 
 def _sightings(summary: "Summary") -> str:
@@ -139,8 +135,8 @@ def _sightings(summary: "Summary") -> str:
     return format_table(rows, "<>>>>")
 
 
-def _profile(times: StageTimes, frames: int) -> str:
-    total = sum(times.seconds.values())
-    stages = [*times.seconds.items(), ("total", total)]
+def format_profile(seconds: dict[str, float], frames: int) -> str:
+    total = sum(seconds.values())
+    stages = [*seconds.items(), ("total", total)]
     rows = [(name, f"{s / frames * 1000:.2f}", f"{s / total:.0%}") for name, s in stages]
     return format_table([("stage", "ms a frame", "share"), *rows], "<>>")

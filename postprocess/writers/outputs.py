@@ -14,7 +14,7 @@ from tercel.postprocess.detections import Detections
 from tercel.postprocess.writers.picture import PictureWriter, holds_one_frame
 from tercel.postprocess.writers.records import STANDARD_OUTPUT, CsvWriter, JsonLinesWriter
 from tercel.postprocess.writers.video import VideoWriter
-from tercel.postprocess.writers.writer import OutputError, Writer, writing_to
+from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to
 from tercel.preprocess.capture import Selection
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.source import Source, printable
@@ -33,12 +33,12 @@ _WRITERS: dict[str, type[Writer]] = {
 def writer_for(path: Path) -> type[Writer]:
     if path == STANDARD_OUTPUT:
         return JsonLinesWriter
-    if path.suffix.lower() not in _WRITERS:
+    if extension_of(path) not in _WRITERS:
         raise UsageError(
             f"Cannot tell what to write to {printable(path)}; end the name in one of"
             f" {', '.join(_WRITERS)}, or give - for records on standard output."
         )
-    return _WRITERS[path.suffix.lower()]
+    return _WRITERS[extension_of(path)]
 
 
 def check_outputs(paths: Sequence[Path], inputs: Iterable[str | os.PathLike[str] | int]) -> None:

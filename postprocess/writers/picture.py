@@ -6,7 +6,7 @@ import cv2
 
 from tercel.inference.graph import Array
 from tercel.postprocess.detections import Detections
-from tercel.postprocess.writers.writer import OutputError, Writer, writing_to
+from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.source import Source, printable
 
@@ -26,7 +26,7 @@ class PictureWriter(Writer):
         if frame.pixel_aspect != 1:  # picture viewers take every pixel for a square
             size = (max(1, round(frame.width * frame.pixel_aspect)), frame.height)
             picture = cv2.resize(picture, size, interpolation=cv2.INTER_CUBIC)
-        encoded, data = cv2.imencode(self._path.suffix, picture)
+        encoded, data = cv2.imencode(extension_of(self._path), picture)
         if not encoded:
             raise OutputError(f"The picture is too large for {printable(self._path)}; try .png.")
         with writing_to(self._path):

@@ -18,6 +18,7 @@ from tercel.preprocess.source import Source
 
 STANDARD_OUTPUT = Path("-")
 _COLUMNS = "source,frame,time,timestamp,width,height,label,class_id,score,x1,y1,x2,y2,keypoints"
+CSV_HEADER = f"{_COLUMNS}\r\n".encode()
 
 
 def record(source: str, frame: Frame, detections: Detections) -> dict[str, Any]:
@@ -39,6 +40,15 @@ def record(source: str, frame: Frame, detections: Detections) -> dict[str, Any]:
             detection["keypoints"] = [_tenths(point) for point in points]
     entry.update(width=frame.width, height=frame.height, detections=found)
     return entry
+
+
+def detections_of(entry: dict[str, Any]) -> Detections:
+    """What a record was made from, as rounded there."""
+    found = entry["detections"]
+    columns = ([each[key] for each in found] for key in ("box", "score", "class_id", "label"))
+    points = [each["keypoints"] for each in found if "keypoints" in each]
+    boxes, scores, class_ids, labels = columns
+    return Detections(boxes, scores, class_ids, labels, points or None)
 
 
 def _tenths(pixels: list[float]) -> list[float]:
@@ -86,16 +96,19 @@ class JsonLinesWriter(_LineWriter):
 
 class CsvWriter(_LineWriter):
     def write(self, frame: Frame, detections: Detections, picture: Array | None) -> None:
-        entry = record(as_text_cell(self._source.name), frame, detections)
-        columns = _COLUMNS.split(",")
-        text = io.StringIO()
-        rows = csv.DictWriter(text, columns, extrasaction="ignore")
-        if self._file is None:
-            rows.writeheader()
-        for detection in entry["detections"]:
-            cells = dict(zip(("x1", "y1", "x2", "y2"), detection["box"], strict=True))
-            rows.writerow(entry | detection | cells | {"label": as_text_cell(detection["label"])})
-        self._append(text.getvalue().encode())
+        rows = csv_rows(record(self._source.name, frame, detections))
+        self._append(CSV_HEADER + rows if self._file is None else rows)
+
+
+def csv_rows(entry: dict[str, Any]) -> bytes:
+    """A row for each detection of a record."""
+    text = io.StringIO()
+    rows = csv.DictWriter(text, _COLUMNS.split(","), extrasaction="ignore")
+    for detection in entry["detections"]:
+        cells = dict(zip(("x1", "y1", "x2", "y2"), detection["box"], strict=True))
+        cells.update(source=as_text_cell(entry["source"]), label=as_text_cell(detection["label"]))
+        rows.writerow(entry | detection | cells)
+    return text.getvalue().encode()
 
 
 def as_text_cell(text: str) -> str:

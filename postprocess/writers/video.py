@@ -15,7 +15,7 @@ from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoRef
 from tercel.inference.graph import Array
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.writers.sound import SoundWriter
-from tercel.postprocess.writers.writer import OutputError, Writer, writing_to
+from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.soundtrack import Sound
 from tercel.preprocess.source import Source, printable
@@ -94,7 +94,7 @@ class VideoWriter(Writer):
                 f"{printable(self._path)} cannot be over {_MAX_SIDE} pixels a side; scale the"
                 " source down or write only records."
             )
-        name, options = _CONTAINERS[self._path.suffix.lower()]
+        name, options = _CONTAINERS[extension_of(self._path)]
         container = av.open(f"file:{self._path}", "w", name, container_options=options | _PROMPTLY)
         if first.timestamp is not None and first.timestamp.tzinfo is not None:
             container.metadata["creation_time"] = first.timestamp.isoformat()

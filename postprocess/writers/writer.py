@@ -14,6 +14,8 @@ from tercel.postprocess.detections import Detections
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.source import Source, printable
 
+UNFINISHED = ".part"  # after the extension, on a file that its caller will rename
+
 
 class OutputError(TercelError):
     """An output cannot be written."""
@@ -35,6 +37,10 @@ class Writer(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Leave the file complete and valid up to the last frame written."""
+
+
+def extension_of(path: Path) -> str:
+    return Path(path.name.removesuffix(UNFINISHED)).suffix.lower()
 
 
 @contextmanager
