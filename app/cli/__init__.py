@@ -25,6 +25,7 @@ COMMANDS: list[str] = [
     # In the order that the help lists them.
     "demo",
     "detect",
+    "batch",
     "inspect",
     "eval",
     "run",

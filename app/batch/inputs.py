@@ -1,0 +1,161 @@
+"""Finding the videos and photos of a job, and giving each its own place in the output folder."""
+
+import hashlib
+import logging
+import mimetypes
+import os
+import stat
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from tercel.app.batch.layout import EXTENSIONS, RESERVED, STATE
+from tercel.inference.errors import UsageError
+from tercel.preprocess.container import PHOTO_SUFFIXES
+from tercel.preprocess.source import SourceError, printable
+
+log = logging.getLogger(__name__)
+
+_VIDEO = (
+    ".264 .265 .3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts"
+    " .m2v .m4v .mjpeg .mjpg .mkv .mod .mov .mp4 .mpeg .mpg .mts .mxf .ogv .qt .tod .ts .vob .webm"
+    " .wmv .y4m"
+)
+_MEDIA_SUFFIXES = {*_VIDEO.split(), *PHOTO_SUFFIXES}
+_SYSTEM_FOLDERS = {"$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir"}
+_LONGEST_STEM = 255 - len(".jsonl")  # bytes
+
+
+@dataclass(frozen=True)
+class Input:
+    """`name` is the relative path that identifies it. `fault` says why it cannot be read."""
+
+    path: Path
+    name: PurePosixPath
+    size: int = 0
+    modified_ns: int = 0
+    fault: str = ""
+
+    @property
+    def source(self) -> str:
+        return printable(self.name)
+
+    @property
+    def is_photo(self) -> bool:
+        return self.name.suffix.lower() in PHOTO_SUFFIXES
+
+    def output(self, extension: str) -> str:
+        """The output's path in the output folder."""
+        name, stem = self.name, os.fsencode(self.name.name)
+        if len(stem) > _LONGEST_STEM:
+            start = stem[:200].decode(errors="ignore").encode()
+            name = name.with_name(f"{os.fsdecode(start)}~{hashlib.sha256(stem).hexdigest()[:16]}")
+        return f"{name}.{extension}"
+
+
+def find_inputs(arguments: Iterable[Path], out: Path) -> list[Input]:
+    """Every video and photo, by name. One that is named twice is listed once."""
+    search = _Search(out)
+    found = {(item.name, item.path): item for path in arguments for item in search.given(path)}
+    if search.skipped:
+        kinds = ", ".join(printable(suffix) for suffix, _ in search.skipped.most_common(8))
+        log.info("Skipped as neither video nor photo: %d (%s).", search.skipped.total(), kinds)
+    if not found:
+        raise SourceError("The inputs hold no videos or photos; check the paths.")
+    inputs = [found[key] for key in sorted(found)]
+    refuse_clashes(inputs)
+    return inputs
+
+
+class _Search:
+    def __init__(self, out: Path) -> None:
+        self.skipped: Counter[str] = Counter()
+        self._out = Path(os.path.realpath(out))
+
+    def given(self, argument: Path) -> Iterator[Input]:
+        shown, real = printable(argument), Path(os.path.realpath(argument))
+        try:
+            status = argument.stat()
+        except FileNotFoundError:
+            raise SourceError(f"{shown} does not exist; check the path.") from None
+        if real == self._out:  # as `tercel batch * --out r` gives it on the second run
+            log.warning("%s is the output folder, which is never read as input.", shown)
+            return
+        if real.is_relative_to(self._out):
+            raise UsageError(f"{shown} is inside the output folder; choose another --out.")
+        # A link goes by its own name, and "." and ".." by the folder's.
+        name = PurePosixPath(
+            (real.name if argument.name in ("", "..") else argument.name) or "root"
+        )
+        if stat.S_ISDIR(status.st_mode):
+            yield from self._walk(real, name, ())
+        elif stat.S_ISREG(status.st_mode) and _may_be_media(name):
+            yield Input(real, name, status.st_size, status.st_mtime_ns)
+        else:
+            self._skip(name)
+
+    def _walk(self, folder: Path, name: PurePosixPath, above: tuple[Path, ...]) -> Iterator[Input]:
+        try:
+            children = list(folder.iterdir())
+        except OSError as error:
+            yield _unreadable(folder, name, error)
+            return
+        above = (*above, folder)
+        for child in children:
+            # Hidden files include the "._clip.mp4" that macOS leaves beside each real one.
+            if child.name.startswith(".") or child.name in _SYSTEM_FOLDERS:
+                continue
+            child_name, is_media = name / child.name, child.suffix.lower() in _MEDIA_SUFFIXES
+            try:
+                path = Path(os.path.realpath(child)) if child.is_symlink() else child
+                status = path.stat()
+            except OSError as error:
+                if is_media or not isinstance(error, FileNotFoundError):
+                    yield _unreadable(child, child_name, error)
+                continue
+            if path.is_relative_to(self._out) or path in above:
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                if not os.path.lexists(path / STATE):  # another job's annotated videos
+                    yield from self._walk(path, child_name, above)
+            elif stat.S_ISREG(status.st_mode) and is_media:
+                yield Input(path, child_name, status.st_size, status.st_mtime_ns)
+            else:
+                self._skip(child_name)
+
+    def _skip(self, name: PurePosixPath) -> None:
+        log.debug("Skipping %s.", printable(name))
+        self.skipped[name.suffix.lower() or "no extension"] += 1
+
+
+def _may_be_media(name: PurePosixPath) -> bool:
+    """A file that the user names is tried, unless its extension is known for something else."""
+    return name.suffix.lower() in _MEDIA_SUFFIXES or name.suffix.lower() not in mimetypes.types_map
+
+
+def _unreadable(path: Path, name: PurePosixPath, error: OSError) -> Input:
+    return Input(path, name, fault=f"Cannot read {printable(name)}: {error.strerror}.")
+
+
+def refuse_clashes(inputs: Sequence[Input], ignore_case: bool = False) -> None:
+    """No output, in any format that may be added later, may be another's or another's folder."""
+
+    def spelling(path: object) -> str:
+        return unicodedata.normalize("NFC", str(path)).casefold() if ignore_case else str(path)
+
+    folders = {spelling(folder): item for item in inputs for folder in item.name.parents}
+    files: dict[str, Input | None] = dict.fromkeys(RESERVED)
+    claims = [(name, folders[name]) for name in RESERVED if name in folders]
+    claims += [(item.output(extension), item) for item in inputs for extension in EXTENSIONS]
+    for output, item in claims:
+        place = spelling(output)
+        if place in files or place in folders:
+            other = files[place] if place in files else folders[place]
+            raise UsageError(
+                f"{printable(other.path) if other else 'The job itself'} and {printable(item.path)}"
+                f" would both write {printable(output)}; give folders with different names, such"
+                " as the ones above them."
+            )
+        files[place] = item

@@ -1,0 +1,127 @@
+"""A job from its arguments to its report."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tercel.app.batch.inputs import Input, find_inputs, refuse_clashes
+from tercel.app.batch.job import Job, Watcher
+from tercel.app.batch.layout import FORMATS, REPORT, SUMMARY
+from tercel.app.batch.pool import LocalPool, Pool
+from tercel.app.batch.report import refuse_to_overwrite, write_page, write_summary
+from tercel.app.batch.settings import Settings, settle
+from tercel.app.batch.state import State
+from tercel.app.interrupts import uninterrupted
+from tercel.inference.cores import available_cores
+from tercel.inference.errors import TercelError, UsageError
+from tercel.postprocess.font import load_font
+from tercel.preprocess.capture import Selection
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where the work runs, which never changes a result."""
+
+    workers: int | None = None
+    threads: int | None = None
+    ray: str | None = None
+
+    def check(self) -> None:
+        if self.workers and self.threads and self.workers > self.threads:
+            raise UsageError("Each worker needs a core; give no more --workers than --threads.")
+        if self.ray is not None:
+            from tercel.app.batch.cluster import check_address
+
+            if self.threads:
+                raise UsageError("--threads cannot apply with --ray; give --workers instead.")
+            check_address(self.ray)
+
+    def start(self, settings: Settings, files: int) -> Pool:
+        if self.ray is not None:
+            from tercel.app.batch.cluster import RayPool
+
+            return RayPool(settings, self.ray, self.workers)
+        cores = min(self.threads or self.workers or available_cores(), available_cores())
+        workers = min(self.workers or cores, files)
+        return LocalPool(settings, workers, threads=max(1, cores // workers))
+
+
+def run_batch(
+    arguments: Sequence[Path],
+    out: Path,
+    formats: Sequence[str],
+    model: str | None,
+    detector_options: dict[str, Any],
+    pipeline_options: dict[str, Any],
+    resources: Resources,
+    watch: Callable[[list[Input]], AbstractContextManager[Watcher]],
+) -> Job:
+    """Whatever would fail every file is refused first. The report is written however it ends."""
+    _check_options(formats, pipeline_options)
+    resources.check()
+    inputs = find_inputs(arguments, out)
+    refuse_to_overwrite(out)
+    settings, key, detector = settle(model, detector_options, pipeline_options)
+
+    with closing(State(out)) as state:
+        if state.ignores_case:
+            refuse_clashes(inputs, ignore_case=True)
+        job = Job(state, inputs, formats, key, settings.font)
+        _announce(job)
+        try:
+            if job.tasks:
+                with closing(resources.start(settings, len(job.tasks))) as pool:
+                    if any(task.saved is None for task in job.tasks):
+                        # Compile once, here, while the workers start. They will find it cached.
+                        detector(np.zeros((360, 640, 3), np.uint8))
+                    del detector
+                    with watch([task.item for task in job.tasks]) as watcher:
+                        job.run(pool, watcher)
+        except (KeyboardInterrupt, TercelError):
+            log.warning(
+                "Stopped with %d of %d files done; the same command carries on from here.",
+                len(job.with_status("done")),
+                len(inputs),
+            )
+            with suppress(TercelError):  # the disk may be full
+                _report(job, state)
+            raise
+        _report(job, state)
+    return job
+
+
+def _check_options(formats: Sequence[str], options: dict[str, Any]) -> None:
+    for name in formats:
+        if name not in FORMATS:
+            raise UsageError(f"--write cannot make {name!r}; choose from {', '.join(FORMATS)}.")
+    Selection(options.get("fps"), options.get("max_frames"))
+    if "font" in options:
+        if "mp4" not in formats:
+            raise UsageError("A font is given but nothing is drawn; add mp4 to --write.")
+        load_font(options["font"])
+
+
+def _announce(job: Job) -> None:
+    if done := len(job.with_status("done")):
+        log.info("Already done: %d of %d files.", done, len(job.entries))
+    if job.changes:
+        changes = (f"{name.replace('_', '-')} ({count})" for name, count in job.changes.items())
+        log.info("Doing files again, because of changes to: %s.", ", ".join(changes))
+    if remade := sum(task.saved is not None for task in job.tasks):
+        log.info("Adding outputs from saved records: %d of %d files.", remade, len(job.entries))
+
+
+def _report(job: Job, state: State) -> None:
+    entries = list(job.entries.values())
+    with uninterrupted:
+        with state.replacing(state.out / SUMMARY) as draft:
+            write_summary(draft, entries)
+        with state.replacing(state.out / REPORT) as draft:
+            write_page(draft, entries, state)

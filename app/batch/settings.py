@@ -1,0 +1,73 @@
+"""What a job was asked for, and which part of that decides its results."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tercel.app.detector import DEFAULT_MAX_DETECTIONS, DEFAULT_SCORE, Detector
+from tercel.models.labels import find_classes
+from tercel.models.recognise import open_model
+
+Key = dict[str, Any]
+
+# Every other option enters the key, so a new one causes a redo unless it is added here.
+_NO_EFFECT_ON_RECORDS = {"font", "profile"}
+# Spelling out a default changes nothing.
+_DEFAULTS = {
+    "score": DEFAULT_SCORE,
+    "max_detections": DEFAULT_MAX_DETECTIONS,
+    "backend": ["native", "reference"],
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that a worker needs, wherever it runs. The options are those given, as keywords."""
+
+    model: bytes | Path  # a recipe goes by its path
+    detector: dict[str, Any]
+    pipeline: dict[str, Any]
+
+    @property
+    def font(self) -> str | None:
+        """What tells one font from another."""
+        return _digest(self.pipeline["font"].read_bytes()) if "font" in self.pipeline else None
+
+
+def settle(
+    model: str | None, detector_options: dict[str, Any], pipeline_options: dict[str, Any]
+) -> tuple[Settings, Key, Detector]:
+    """Check the model and the options. Results that have equal keys are interchangeable."""
+    detector = Detector(model, threads=1, **detector_options)
+    opened, recipe = open_model(model)
+    content = bytes(opened.content)
+
+    options = detector_options | pipeline_options
+    options["labels"] = _digest(msgspec.json.encode(detector.labels))  # wherever they came from
+    if "classes" in options:
+        options["classes"] = find_classes(options["classes"], detector.labels)
+    if recipe is not None:
+        options["recipe"] = {k: v for k, v in recipe.settings.items() if k != "labels"}
+    key = {"model": _digest(content)} | {
+        name: value
+        for name, value in options.items()
+        if name not in _NO_EFFECT_ON_RECORDS and value != _DEFAULTS.get(name)
+    }
+    # As it will be read back, with each file that an option names standing for its content.
+    stored = msgspec.json.encode(key, enc_hook=lambda path: _digest(path.read_bytes()))
+
+    source = content if recipe is None else recipe.path.absolute()
+    settings = Settings(source, _anchored(detector_options), _anchored(pipeline_options))
+    return settings, msgspec.json.decode(stored), detector
+
+
+def _digest(content: bytes) -> str:
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"
+
+
+def _anchored(options: dict[str, Any]) -> dict[str, Any]:
+    """A worker on a cluster has another current folder."""
+    return {k: v.absolute() if isinstance(v, Path) else v for k, v in options.items()}

@@ -1,0 +1,175 @@
+"""One file's work, the same in a local process and on a cluster."""
+
+import errno
+import logging
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from logging.handlers import BufferingHandler
+from pathlib import Path
+
+from tercel.app.batch.findings import Findings, Observer
+from tercel.app.batch.inputs import Input
+from tercel.app.batch.layout import DRAWN
+from tercel.app.batch.replay import Replay, write_csv
+from tercel.app.batch.settings import Settings
+from tercel.app.batch.state import KEPT, flush_to_disk
+from tercel.app.detector import Detector
+from tercel.app.pipeline import Detect, Pipeline
+from tercel.app.stages import StageTimes
+from tercel.inference.errors import TercelError
+from tercel.postprocess.writers.writer import UNFINISHED, writing_to
+from tercel.preprocess.capture import Selection
+from tercel.preprocess.source import printable
+
+_NO_FILE_COULD_SUCCEED = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
+_MOST_WARNINGS = 20
+
+
+@dataclass(frozen=True)
+class Task:
+    """Make `extensions` for an input, from `saved` records if there are any, or by detecting."""
+
+    item: Input
+    extensions: tuple[str, ...]
+    saved: Path | None
+    draft: Path
+    attempt: int = 1
+
+    @property
+    def drafts(self) -> dict[str, Path]:
+        """Named so that a search of the folder for `*.jsonl` finds no half-written file."""
+        return {
+            e: self.draft.with_suffix(f".{'jsonl' if e == KEPT else e}{UNFINISHED}")
+            for e in self.extensions
+        }
+
+
+@dataclass(frozen=True)
+class Done:
+    findings: Findings | None  # None where the records were saved ones
+    stage_seconds: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Failed:
+    message: str
+    stops_job: bool = False
+
+    @staticmethod
+    def because(error: Exception) -> "Failed":
+        if not isinstance(error, TercelError):
+            return Failed(printable(f"Unexpected {type(error).__name__}: {error}"))
+        code = getattr(error.__cause__, "errno", None)
+        return Failed(printable(str(error)), code in _NO_FILE_COULD_SUCCEED)
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The worker died."""
+
+    how: str
+
+
+Outcome = Done | Failed | Lost
+
+
+class Worker:
+    """Loads the model once, when a file first needs it, and tells the user nothing itself."""
+
+    def __init__(self, settings: Settings, threads: int = 1) -> None:
+        self._settings, self._threads = settings, threads
+
+    def __call__(self, task: Task, tell: Callable[[float], None] = lambda share: None) -> Outcome:
+        """`tell` is given the share of the file that is done, after each frame."""
+        try:
+            if not task.draft.parent.is_dir():
+                raise TercelError(
+                    f"A worker cannot see {printable(task.draft.parent)}; keep the output folder"
+                    " on storage that every machine has at the same path."
+                )
+            with _collecting_warnings():  # the parent has given those about the model
+                detector = self._detector if task.saved is None else None
+        except TercelError as error:
+            return Failed(printable(str(error)), stops_job=True)
+        try:
+            with _collecting_warnings() as warnings:
+                done = self._detect(task, detector, tell) if detector else self._remake(task, tell)
+            for extension, draft in task.drafts.items():
+                with writing_to(Path(task.item.output(extension))):
+                    flush_to_disk(draft)
+        except Exception as error:
+            return Failed.because(error)
+        if done.findings is not None:
+            done.findings.warnings = warnings
+        return done
+
+    @cached_property
+    def _detector(self) -> Detector:
+        return Detector(self._settings.model, threads=1, **self._settings.detector)
+
+    def _detect(self, task: Task, detector: Detector, tell: Callable[[float], None]) -> Done:
+        observer = Observer()
+        times = StageTimes() if self._settings.pipeline.get("profile") else None
+        with self._pipeline(task.item, detector, task.drafts, self._threads, times) as pipeline:
+            for result in pipeline.results():
+                observer.add(result.frame, result.detections)
+                tell(_share_done(pipeline))
+        return Done(observer.findings(pipeline.summary), times.seconds if times else {})
+
+    def _remake(self, task: Task, tell: Callable[[float], None]) -> Done:
+        assert task.saved is not None
+        for extension, draft in task.drafts.items():
+            with ExitStack() as stack:
+                if extension in DRAWN:
+                    replay = stack.enter_context(Replay(task.saved))
+                    pipeline = self._pipeline(task.item, replay, {extension: draft}, threads=1)
+                    for _ in stack.enter_context(pipeline).results():
+                        tell(_share_done(pipeline))
+                else:
+                    stack.enter_context(writing_to(Path(task.item.output(extension))))
+                    (write_csv if extension == "csv" else shutil.copyfile)(task.saved, draft)
+        return Done(None)
+
+    def _pipeline(
+        self,
+        item: Input,
+        detect: Detect,
+        drafts: dict[str, Path],
+        threads: int,
+        times: StageTimes | None = None,
+    ) -> Pipeline:
+        options = self._settings.pipeline
+        return Pipeline(
+            item.path,
+            lambda _threads: detect,
+            list(drafts.values()),
+            Selection(options.get("fps"), options.get("max_frames")),
+            options.get("font") if drafts.keys() & DRAWN else None,
+            threads,
+            times=times,
+            name=item.source,
+        )
+
+
+def _share_done(pipeline: Pipeline) -> float:
+    expected = pipeline.expected_frames
+    return min(1.0, pipeline.summary.frames / expected) if expected else 0.0
+
+
+@contextmanager
+def _collecting_warnings() -> Iterator[list[str]]:
+    """Yields a list that holds, afterwards, what was logged as a warning."""
+    logger, handler = logging.getLogger("tercel"), BufferingHandler(capacity=1 << 30)
+    handler.setLevel(logging.WARNING)
+    messages: list[str] = []
+    before, logger.propagate = logger.propagate, False
+    logger.addHandler(handler)
+    try:
+        yield messages
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = before
+        messages += [printable(record.getMessage()) for record in handler.buffer[:_MOST_WARNINGS]]

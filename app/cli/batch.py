@@ -1,0 +1,78 @@
+"""`tercel batch`"""
+
+import logging
+import os
+import sys
+from pathlib import Path
+from time import perf_counter
+from typing import Annotated
+
+import typer
+
+from tercel.app.cli.detect import PipelineOptions, format_profile
+from tercel.app.cli.options import DetectorOptions, ExecutorOptions, Model, split_list
+from tercel.app.cli.table import counted
+from tercel.app.interrupts import stopping_on_signals
+
+log = logging.getLogger(__name__)
+
+_INPUTS = "Videos, photos and folders, which are searched to any depth."
+_OUT = "The folder for the results, summary.csv and report.html."
+_WRITE = "What to write for each file: any of jsonl, csv and mp4."
+_WORKERS = "How many files to work on at once. Default: one for each core."
+_RAY = "Run on the Ray cluster at HOST:PORT, or start one here with local."
+
+
+def command(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help=_INPUTS, show_default=False, readable=False),
+    ],
+    *,
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help=_OUT, show_default=False)],
+    write: Annotated[str, typer.Option("--write", metavar="A,B", help=_WRITE)] = "jsonl",
+    workers: Annotated[
+        int | None, typer.Option("--workers", metavar="N", help=_WORKERS, min=1)
+    ] = None,
+    ray: Annotated[str | None, typer.Option("--ray", metavar="ADDRESS", help=_RAY)] = None,
+    model: Model = None,
+    detector: DetectorOptions,
+    pipeline: PipelineOptions,
+    executor: ExecutorOptions,
+) -> None:
+    """Detect objects in many videos and photos. Run it again to do only what is missing."""
+    start = perf_counter()
+    with stopping_on_signals():
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the cores go to the workers
+        from tercel.app.batch.layout import REPORT
+        from tercel.app.batch.run import Resources, run_batch
+        from tercel.app.cli.batch_progress import Display
+        from tercel.preprocess.source import printable
+
+        formats = list(dict.fromkeys(f.lower().lstrip(".") for f in split_list("--write", write)))
+        keywords = detector.keywords() | executor.keywords()
+        resources = Resources(workers, keywords.pop("threads", None), ray)
+        job = run_batch(
+            inputs, out, formats, model, keywords, pipeline.keywords(), resources, Display
+        )
+
+    done, failed = job.with_status("done"), job.with_status("failed")
+    detections = sum(entry.findings.detections for entry in done if entry.findings)
+    log.info(
+        "%s in %s (%.1f s). Open %s.",
+        counted(detections, "detection"),
+        counted(len(done), "file"),
+        perf_counter() - start,
+        printable(out / REPORT),
+    )
+    if job.stage_seconds:
+        print(format_profile(job.stage_seconds, job.frames_analysed), file=sys.stderr)
+    if failed:
+        lines = (
+            entry.error
+            if entry.item.source in entry.error
+            else f"{entry.item.source}: {entry.error}"
+            for entry in failed
+        )
+        log.error("%s failed:\n  %s", counted(len(failed), "file"), "\n  ".join(lines))
+        raise typer.Exit(1)

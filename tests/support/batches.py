@@ -1,0 +1,126 @@
+"""Folders of footage for `tercel batch`, and ways to run it, watch it and stop it."""
+
+import csv
+import glob
+import os
+import shutil
+import subprocess
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import cv2
+import psutil
+
+from tests.support.clips import write_clip
+from tests.support.detectors import scene, yolov8
+from tests.support.models import to_tflite
+from tests.support.runs import TERCEL, run_tercel
+
+MODEL = ["-m", "red.tflite", "--labels", "labels.txt", "--score", "0.1"]
+SIZE = (256, 160)
+
+
+@cache
+def _model():
+    return to_tflite(yolov8())
+
+
+def _made(path):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    return Path(path)
+
+
+def clip(path, frames=5, seen=None, shift=0, **keywords):
+    """At 10 frames a second, with a red rectangle in the frames that `seen` lists, or in all."""
+    red, blank = scene(*SIZE, [40 + shift, 40, 120 + shift, 100]), scene(*SIZE, [0, 0, 0, 0])
+    pictures = [red if seen is None or index in seen else blank for index in range(frames)]
+    options = {"crf": "5", "preset": "ultrafast"}
+    return write_clip(_made(path), pictures, options=options, **keywords)
+
+
+def photo(path):
+    _made(path).write_bytes(cv2.imencode(".jpg", scene(*SIZE, [40, 40, 120, 100]))[1].tobytes())
+    return Path(path)
+
+
+def many_clips(folder, count, frames):
+    """Clips that differ in length and in what they show, and two broken files."""
+    kinds = [clip(f"{folder}/0/{n}.mp4", frames + n, shift=8 * n) for n in range(5)]
+    for number in range(len(kinds), count):
+        shutil.copy(kinds[number % len(kinds)], _made(f"{folder}/{number % 3}/{number}.mp4"))
+    Path(f"{folder}/empty.avi").touch()
+    Path(f"{folder}/cut.mp4").write_bytes(kinds[0].read_bytes()[:300])
+
+
+def results(out, pattern="*"):
+    """The content of every file that a user sees, by its path in the folder."""
+    names = glob.glob(f"**/{pattern}", root_dir=out, recursive=True)  # noqa: PTH207 (not hidden)
+    return {name: Path(out, name).read_bytes() for name in names if Path(out, name).is_file()}
+
+
+def stamps(out):
+    """What changes whenever an input's output is written again."""
+    statuses = {name: Path(out, name).stat() for name in results(out, "*.*.*")}
+    return {name: (status.st_ino, status.st_mtime_ns) for name, status in statuses.items()}
+
+
+def summary(out="out"):
+    with Path(out, "summary.csv").open(encoding="utf-8", newline="") as file:
+        return {row["source"]: row for row in csv.DictReader(file)}
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)
+    return found
+
+
+def reader_of(path, parent):
+    """The process below `parent` that has this file open, if any."""
+    for child in psutil.Process(parent.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if any(file.path == os.path.realpath(path) for file in child.open_files()):
+                return child
+    return None
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Bench:
+    def __init__(self, folder):
+        (folder / "red.tflite").write_bytes(_model())
+        (folder / "labels.txt").write_text("a\nb\nbrick\n")
+        self._started = []
+
+    def run(self, *arguments, out="out", status=0, **keywords):
+        run = run_tercel("batch", *MODEL, "--out", out, *arguments, **keywords)
+        assert status in (None, run.returncode), run.stderr
+        assert "Traceback" not in run.stderr, run.stderr
+        return run
+
+    def start(self, *arguments, out="out", **keywords):
+        return self.launch([*TERCEL, "batch", *MODEL, "--out", out, *arguments], **keywords)
+
+    def launch(self, command, **keywords):
+        keywords = {"stderr": subprocess.PIPE, "encoding": "utf-8"} | keywords
+        self._started.append(subprocess.Popen(command, start_new_session=True, **keywords))
+        return self._started[-1]
+
+    def end_processes(self):
+        for process in self._started:
+            if process.poll() is None:
+                for each in (*psutil.Process(process.pid).children(recursive=True), process):
+                    with suppress(psutil.Error):
+                        each.kill()
+            process.wait()
+            if process.stderr:
+                process.stderr.close()
