@@ -1,6 +1,7 @@
 """Timing a network, alone or in turns with a rival, and layer by layer."""
 
 import platform
+import textwrap
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
@@ -35,9 +36,18 @@ def cpu_name() -> str:
 
 
 def sample_inputs(graph: Graph, shapes: Mapping[str, Shape]) -> dict[str, Array]:
-    """Seeded noise. Wide integers are 1, which is valid as a token, a mask or an index."""
+    """Seeded noise. Wide integers are 1, which is valid as a token, a mask or an index.
+
+    An input with no given shape follows one that is declared alike, as a mask follows its tokens.
+    """
     rng = np.random.default_rng(0)
-    shapes = {**example_shapes(graph), **shapes}
+    alike = {graph.inputs[name].shape_signature: shape for name, shape in shapes.items()}
+    followed = {
+        name: alike[tensor.shape_signature]
+        for name, tensor in graph.inputs.items()
+        if tensor.shape_signature and tensor.shape_signature in alike
+    }
+    shapes = {**example_shapes(graph), **followed, **shapes}
     inputs: dict[str, Array] = {}
     for name, tensor in graph.inputs.items():
         shape, dtype = shapes[name], tensor.dtype
@@ -75,7 +85,7 @@ def litert_run(content: bytes, graph: Graph, inputs: Mapping[str, Array], thread
         outputs = [details["index"] for details in interpreter.get_output_details()]
         run()
     except (RuntimeError, ValueError) as error:
-        reason = " ".join(str(error).split())
+        reason = textwrap.shorten(str(error), 120)
         raise TercelError(
             f"LiteRT cannot run this model ({reason}); leave out --against."
         ) from None

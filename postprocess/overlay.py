@@ -8,6 +8,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from tercel.inference.errors import InputError
 from tercel.inference.graph import Array
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.font import load_font
@@ -27,6 +28,8 @@ def draw(
     Args:
         font: A .ttf, .otf or .ttc file, for labels in scripts other than Latin and Cyrillic.
     """
+    if not isinstance(detections, Detections):
+        raise InputError(f"expected tercel.Detections to draw, not {type(detections).__name__}.")
     picture = (image.image if isinstance(image, Frame) else as_bgr(image)).copy()
     height, width = picture.shape[:2]
     lettering = load_font(font)

@@ -37,8 +37,9 @@ def command(
     source = read_model(resolve_model(model))
     graph = source.graph
     given_shapes = tensor_files.parse_shapes(shapes or [], graph.inputs)
-    arrays = benchmark.sample_inputs(graph, given_shapes)
-    arrays |= tensor_files.load_inputs(inputs or [], graph.inputs, given_shapes)
+    given = tensor_files.load_inputs(inputs or [], graph.inputs, given_shapes)
+    given_shapes |= {name: array.shape for name, array in given.items()}
+    arrays = benchmark.sample_inputs(graph, given_shapes) | given
     network = load(graph, **executor.keywords())
     session, threads = network.session(), network._plan.threads
     session.run(arrays)
@@ -52,6 +53,7 @@ def command(
         "isa": network.isa,
         "threads": threads,
         "runs": runs,
+        "shapes": {name: list(array.shape) for name, array in arrays.items()},
         **benchmark.race(contenders, runs, threads),
     }
     if against:

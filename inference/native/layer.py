@@ -10,7 +10,7 @@ from tercel.inference.kernels.product_specs import Product, ProductParams, list_
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.simd.portable import FLOATS, WORDS, Operands, Tile
 from tercel.inference.kernels.specs import SLACK
-from tercel.inference.native.lowering import Lowering, Step, need
+from tercel.inference.native.lowering import Lowering, Step, image_fields, need
 from tercel.inference.native.packing import Filters, Layout, pack_at_run_time, packed
 from tercel.inference.native.tail import Tail
 from tercel.inference.ops.product import Scheme
@@ -67,13 +67,7 @@ def emit_layer(lowering: Lowering, layer: Layer) -> None:
 
     fields: dict[str, Any] = dict.fromkeys(ProductParams._fields, 0) | layer.tail.params()
     params = ProductParams(**fields)._replace(
-        input=image,
-        image_step=image.strides[0],
-        row_step=image.strides[1],
-        pixel_step=image.strides[2],
-        height=rows.extent,
-        width=columns.extent,
-        channels=image.shape[3],
+        **image_fields(image),
         output_height=rows.count,
         output_width=columns.count,
         output_channels=len(layer.filters.ohwi),

@@ -21,6 +21,12 @@ def need(condition: object, reason: str) -> None:
         raise NoKernelError(reason)
 
 
+def image_fields(image: Array) -> dict[str, Any]:
+    """The parameters with which a kernel finds its way around an NHWC view."""
+    names = "image_step", "row_step", "pixel_step", "height", "width", "channels"
+    return {"input": image, **dict(zip(names, image.strides[:3] + image.shape[1:], strict=True))}
+
+
 @dataclass
 class Step:
     """One kernel over `units` of work, which threads may share in multiples of `grain`."""

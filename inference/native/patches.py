@@ -7,7 +7,7 @@ import numpy as np
 
 from tercel.inference.kernels.product_specs import Depthwise, PatchParams
 from tercel.inference.native.layer import Layer
-from tercel.inference.native.lowering import Lowering, Step
+from tercel.inference.native.lowering import Lowering, Step, image_fields
 from tercel.inference.native.packing import Packed, shared
 from tercel.inference.ops.product import Scheme
 from tercel.inference.plan.buffers import aligned_copy
@@ -29,13 +29,7 @@ def patch_params(layer: Layer, block: tuple[int, int]) -> PatchParams:
     _, down, across = count_blocks(layer, block)
     fields: dict[str, Any] = dict.fromkeys(PatchParams._fields, 0) | layer.tail.params()
     return PatchParams(**fields)._replace(
-        input=image,
-        image_step=image.strides[0],
-        row_step=image.strides[1],
-        pixel_step=image.strides[2],
-        height=rows.extent,
-        width=columns.extent,
-        channels=image.shape[3],
+        **image_fields(image),
         top=rows.before,
         left=columns.before,
         dilation=rows.dilation,

@@ -7,7 +7,7 @@ import numpy as np
 from tercel.inference.graph import Array, Node
 from tercel.inference.kernels.specs import TAP_BYTES, Pool, PoolParams, Resize, ResizeParams
 from tercel.inference.native.elementwise import output_fields, stored_type
-from tercel.inference.native.lowering import Lowering, Step, lowers, need
+from tercel.inference.native.lowering import Lowering, Step, image_fields, lowers, need
 from tercel.inference.native.mapping import emit_copy
 from tercel.inference.native.movement import copy_repeated
 from tercel.inference.ops.pool import pool_window
@@ -30,13 +30,7 @@ def emit_pool(
     exact = kind == "max" or image.itemsize == 4 or taps << 8 * image.itemsize < 1 << 31
     need(exact, "its sums would overflow")
     params = PoolParams(
-        input=image,
-        image_step=image.strides[0],
-        row_step=image.strides[1],
-        pixel_step=image.strides[2],
-        height=rows.extent,
-        width=columns.extent,
-        channels=image.shape[3],
+        **image_fields(image),
         output=output,
         output_step=output.strides[0],
         output_height=rows.count,

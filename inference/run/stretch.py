@@ -60,7 +60,9 @@ class Stretch:
             address = ctypes.addressof(counters)
             return int(self._walk(self._header, thread, address, self._scratch[thread]))
 
-        if self._threads > 1:
-            WORKERS.invite(work, self._threads - 1)
-        fault = work(0)
+        try:
+            if self._threads > 1:
+                WORKERS.invite(work, self._threads - 1)
+        finally:  # even after Ctrl-C, no worker may be left writing to the arena
+            fault = work(0)
         return fault - 1 if fault else None

@@ -35,6 +35,15 @@ def test_an_input_file_sets_the_shape(model, tmp_path):
     assert "ms  (median" in run.stdout
 
 
+def test_inputs_that_are_declared_alike_follow_a_given_shape(tmp_path):
+    g = tercel.GraphBuilder()
+    ids, mask, gain = g.input("ids", [1, -1]), g.input("mask", [1, -1]), g.input("gain", [1])
+    content = to_tflite(g.build(y=g.mul(g.mul(ids, mask), gain)), signature="serve")
+    (tmp_path / "m.tflite").write_bytes(content)
+    run = run_tercel("bench", tmp_path / "m.tflite", "--shape", "ids=1x9", "--runs", 1, "--json")
+    assert json.loads(run.stdout)["shapes"] == {"ids": [1, 9], "mask": [1, 9], "gain": [1]}
+
+
 def test_bad_requests_get_one_sentence(model):
     assert_one_sentence(run_tercel("bench", model, "--against", "onnx"), 2, "litert")
     assert_one_sentence(run_tercel("bench", model, "--backend", "gpu"), 2, "native, reference")

@@ -98,3 +98,8 @@ def test_a_bad_font_is_refused(tmp_path, content):
         (tmp_path / "a.ttf").write_bytes(content)
     with pytest.raises(tercel.TercelError, match=r"a\.ttf"):
         drawn(font=tmp_path / "a.ttf")
+
+
+def test_something_other_than_detections_is_refused():
+    with pytest.raises(tercel.TercelError, match="not NoneType"):
+        tercel.draw(np.zeros((8, 8, 3), np.uint8), None)
