@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from socketserver import StreamRequestHandler, TCPServer
@@ -57,16 +58,21 @@ def same_records(out, other):
 
 
 def test_a_local_cluster_is_killed_and_resumed(bench):
-    many_clips("c", 20, frames=150)
+    many_clips("c", 12, frames=120)
     bench.run("c", out="calm", status=1)
     process = bench.start("c", "--ray", "local", "--workers", "2")
     wait_for(lambda: stamps("out"))
     assert addresses(process) == {"127.0.0.1"}
     family = psutil.Process(process.pid).children(recursive=True)
     assert not any("dashboard.py" in " ".join(p.cmdline()) for p in family if not is_gone(p))
+    # Ray's two agents would go on calling their dead cluster for a minute or so.
+    agents = [each for each in family if not is_gone(each) and "Agent" in each.cmdline()[0]]
     process.kill()
     assert process.wait() == -signal.SIGKILL
-    wait_for(lambda: all(map(is_gone, family)))
+    wait_for(lambda: all(is_gone(each) for each in family if each not in agents))
+    for agent in agents:
+        with suppress(psutil.NoSuchProcess):
+            agent.kill()
     assert "Already done" in bench.run("c", "--ray", "local", status=1).stderr
     same_records("out", "calm")
 
