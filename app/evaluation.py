@@ -31,7 +31,7 @@ def require_pycocotools() -> None:
     try:
         import pycocotools.cocoeval  # noqa: F401
     except ImportError:
-        raise TercelError("eval needs an extra package: pip install 'tercel[eval]'.") from None
+        raise TercelError("eval needs an extra package: pip install pycocotools.") from None
 
 
 def match_categories(labels: Sequence[str], annotations: Annotations) -> dict[int, int]:

@@ -91,7 +91,7 @@ def _from_hub(address: str) -> Path:
     try:
         from huggingface_hub import errors, hf_hub_download
     except ImportError:
-        raise ModelError("hf:// needs an extra package: pip install 'tercel[hf]'.") from None
+        raise ModelError("hf:// needs an extra package: pip install huggingface_hub.") from None
     try:
         folder = cache_dir() / "huggingface"
         return Path(hf_hub_download(repository, file, revision=revision, cache_dir=folder))

@@ -119,7 +119,10 @@ def test_eval_counts_the_iou_thresholds_that_a_box_passes(run, tmp_path):
         (lambda folder, _: (folder / "1.png").write_bytes(b""), "not a photo"),
         (lambda folder, _: (folder / "truth.json").write_text("[]"), "not a COCO annotation file"),
         (lambda folder, _: dataset(folder, {1: "a", 2: "b"}, 1), "--labels"),
-        (lambda _, patch: patch.setitem(sys.modules, "pycocotools.cocoeval", None), "tercel[eval]"),
+        (
+            lambda _, patch: patch.setitem(sys.modules, "pycocotools.cocoeval", None),
+            "install pycocotools",
+        ),
     ],
 )
 def test_eval_refuses_what_it_cannot_measure(run, tmp_path, monkeypatch, damage, message):

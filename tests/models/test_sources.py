@@ -200,7 +200,7 @@ def test_what_the_hub_lacks(server, code, cause):
 
 def test_the_hub_needs_its_extra_and_a_whole_address(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(tercel.TercelError, match=r"tercel\[hf\]"):
+    with pytest.raises(tercel.TercelError, match="install huggingface_hub"):
         resolve_model("hf://me/cats/m.tflite")
     with pytest.raises(tercel.TercelError, match="OWNER/REPO/FILE"):
         resolve_model("hf://me/cats")
