@@ -89,12 +89,24 @@ def do_rows(
         _quantize(group)
     elif spec.kind == "softmax":
         _softmax(group, spec.dtype)
+    elif spec.kind == "normalize":
+        _normalize(group)
     elif spec.kind.startswith("argmax"):
         _arg_max(group, spec.dtype, f"int{spec.kind[-2:]}")
     else:
         reduce, multiplier = group.sum if spec.kind == "sum" else group.largest, p.multiplier
         with group.rows() as row:
             code.store(row.output, reduce(group.reader(row.input), "float32") * multiplier)
+
+
+def _normalize(group: _Group) -> None:
+    code, columns = group.code, group.columns
+    with group.rows() as row:
+        at = group.reader(row.input)
+        squares = group.sum(lambda column: at(column) * at(column), "float32")
+        length = code.generic("sqrt", squares).at_least(1e-6)
+        with code.loop(0, columns, group.isa.lanes) as column:
+            group.isa.store_first(row.output + 4 * column, at(column) / length, columns - column)
 
 
 def _arg_max(group: _Group, dtype: str, index_type: str) -> None:

@@ -163,7 +163,7 @@ class Rows(Spec):
     module = "rows"
     Params = RowsParams
 
-    kind: str  # softmax, sum, max, argmax32, argmax64 or quantize
+    kind: str  # softmax, normalize, sum, max, argmax32, argmax64 or quantize
     dtype: str
 
 

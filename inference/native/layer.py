@@ -20,7 +20,7 @@ from tercel.inference.plan.buffers import aligned_copy
 # A band's input should stay in the first-level cache. But every band reads all the weights, so a
 # layer with many gets bands that fill part of the second level instead.
 _SMALL_BAND_BYTES = 16 << 10
-_LARGE_BAND_BYTES = 192 << 10
+_LARGE_BAND_BYTES = 256 << 10
 _MOST_BAND_PIXELS = 1024
 
 
@@ -122,7 +122,7 @@ def _band(layer: Layer, tile: Tile, bytes_per_pixel: int) -> int:
     budget = min(max(layer.filters.ohwi.nbytes, overlap, _SMALL_BAND_BYTES), _LARGE_BAND_BYTES)
     pixels = min(max(budget // bytes_per_pixel, tile.rows), _MOST_BAND_PIXELS)
     if pixels * 3 // 2 < width:
-        return pixels // tile.rows * tile.rows
+        return -(-width // (-(-width // pixels) * tile.rows)) * tile.rows  # equal parts of the row
     most = min(max(pixels // width, 1), rows.count)
 
     def tiles_needed(height: int) -> int:

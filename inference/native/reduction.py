@@ -18,7 +18,7 @@ from tercel.inference.ops.reduction import reduced_axes
 from tercel.inference.ops.window import Slide, Window
 from tercel.inference.plan.buffers import aligned_copy, new_view
 
-_GROUP_BYTES = 8 << 10  # of float32 rows, which stay in the first-level cache between passes
+_GROUP_BYTES = 16 << 10  # of float32 rows, which stay in the first-level cache between passes
 
 
 def emit_rows(
@@ -83,6 +83,12 @@ def _arg_max(node: Node, lowering: Lowering) -> None:
     output = target if target.flags.c_contiguous else new_view(target.shape, target.dtype)
     emit_rows(lowering, f"argmax{8 * output.itemsize}", rows, output.reshape(-1))
     copy_in_order(lowering, output, target)
+
+
+@lowers("L2_NORMALIZATION")
+def _normalize(node: Node, lowering: Lowering) -> None:
+    need(node.output.dtype == np.float32, f"it has no kernel for {node.output.dtype}")
+    emit_rows(lowering, "normalize", lowering.rows(node.inputs[0]), lowering.rows(node.output))
 
 
 @lowers("SOFTMAX")

@@ -151,6 +151,10 @@ def test_softmax(isa, dtype):
     )
 
 
+def test_l2_normalization(isa):
+    check(8, lambda g, rng, shape: g.l2_normalization(input_for(g, rng, shape, "float32")))
+
+
 @pytest.mark.parametrize(("dtype", "index"), [("int8", "int32"), ("uint8", "int64")])
 def test_arg_max_takes_the_first_of_equals(isa, dtype, index):
     def make(g, rng, shape):
