@@ -10,6 +10,7 @@ import numpy as np
 from tercel.inference.errors import InputError, UsageError
 from tercel.inference.graph import Array, Shape, Tensor
 from tercel.inference.limits import check_memory
+from tercel.models.text_files import as_text
 
 MAX_TEXT_BYTES = 256 << 20
 
@@ -113,11 +114,8 @@ def _read_text(path: Path, tensor: Tensor) -> tuple[Array, list[int]]:
         content = file.read(MAX_TEXT_BYTES + 1)
     if len(content) > MAX_TEXT_BYTES:
         raise InputError(f"{path} is over {MAX_TEXT_BYTES >> 20} MB, the limit for text; use .npy.")
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
+    text = as_text(content)
+    if text is None:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8, or as a .npy file.")
     rows = []
     for number, line in enumerate(text.splitlines(), 1):

@@ -8,6 +8,15 @@ from tercel.inference.errors import ModelError
 MAX_TEXT_BYTES = 4 << 20
 
 
+def as_text(content: bytes) -> str | None:
+    """None unless it is UTF-8. UTF-16 without a byte order mark would decode, but with zeros."""
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return None
+    return None if "\0" in text else text
+
+
 def read_text(path: Path, what: str) -> str:
     try:
         with path.open("rb") as file:
@@ -18,11 +27,8 @@ def read_text(path: Path, what: str) -> str:
         ) from None
     if len(content) > MAX_TEXT_BYTES:
         raise ModelError(f"{path} is over {MAX_TEXT_BYTES >> 20} MB, the limit for a {what}.")
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
+    text = as_text(content)
+    if text is None:
         raise ModelError(f"the {what} {path} is not UTF-8 text; save it as UTF-8.")
     return text
 

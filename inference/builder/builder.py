@@ -13,7 +13,6 @@ from tercel.inference.arithmetic import round_half_away
 from tercel.inference.builder.arguments import as_array, as_dtype, as_extents, as_quantization
 from tercel.inference.builder.options import resolve_options
 from tercel.inference.builder.results import (
-    PRODUCTS,
     complete_options,
     data_position,
     make_outputs,
@@ -25,6 +24,7 @@ from tercel.inference.ops.binary import ELEMENTWISE_BINARY
 from tercel.inference.ops.checks import is_quantized
 from tercel.inference.ops.control import SUBGRAPH_OPTIONS
 from tercel.inference.ops.detection import DETECTION_POSTPROCESS
+from tercel.inference.ops.product import PRODUCTS
 from tercel.inference.ops.registry import OPERATORS
 from tercel.inference.passes.specialize import specialize
 from tercel.inference.validation import dataflow_fault, quantization_fault

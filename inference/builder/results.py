@@ -9,9 +9,8 @@ from tercel.inference.graph import Node, Quantization, Tensor
 from tercel.inference.ops.binary import COMPARISONS, ELEMENTWISE_BINARY
 from tercel.inference.ops.checks import checked_axis, is_quantized
 from tercel.inference.ops.detection import DETECTION_POSTPROCESS
+from tercel.inference.ops.product import PRODUCTS
 from tercel.inference.ops.unary import ELEMENTWISE_UNARY
-
-PRODUCTS = {"BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"}
 
 # The input that carries the values, where it is not the first.
 _DATA_POSITIONS = {
@@ -41,7 +40,7 @@ _FIXED_RANGES = {
 }
 _MAY_KEEP_SCALE = {"CONCATENATION", "MEAN", "PACK", "RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1"}
 _NEEDS_SCALE = (
-    (PRODUCTS | ELEMENTWISE_UNARY | ELEMENTWISE_BINARY | {"REDUCE_PROD", "SUM"})
+    (ELEMENTWISE_UNARY | ELEMENTWISE_BINARY | {*PRODUCTS, "REDUCE_PROD", "SUM"})
     - {"CAST", "MAXIMUM", "MINIMUM"}
     - _MAY_KEEP_SCALE
     - set(_FIXED_RANGES)

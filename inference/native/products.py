@@ -73,10 +73,6 @@ def _quantized(lowering: Lowering, image: Array, count: int) -> tuple[Array, Arr
     return stored, ranges
 
 
-def _one_row(pixels: int) -> Window:
-    return Window(Slide.padded(1, 1, 1, 1, "VALID"), Slide.padded(pixels, 1, 1, 1, "VALID"))
-
-
 def _conv(node: Node, lowering: Lowering, tail: Tail) -> None:
     data, window, ranges = node.inputs[0], window_of(node), None
     image, (count, _, _, depth) = lowering.view(data), node.inputs[1].shape
@@ -91,7 +87,7 @@ def _conv(node: Node, lowering: Lowering, tail: Tail) -> None:
         image, ranges = _quantized(lowering, image, len(image))
     if window.is_pointwise:
         image = image.reshape(len(image), 1, -1, data.shape[3], copy=False)
-        window = _one_row(image.shape[2])
+        window = Window.along_row(image.shape[2])
     filters = _filters(node, scheme, data, ohwi)
     for group in range(groups):
         outputs = slice(group * count // groups, (group + 1) * count // groups)
@@ -197,7 +193,9 @@ def _matrices(node: Node, lowering: Lowering, tail: Tail, left: Array, right: Ar
         image, ranges = _quantized(lowering, image, count)
     filters = _filters(node, scheme, data, right[0, :, None, None])
     rows = left.shape[1]
-    layer = Layer(scheme, image, data.zero_point, _one_row(rows), filters, tail, ranges=ranges)
+    layer = Layer(
+        scheme, image, data.zero_point, Window.along_row(rows), filters, tail, ranges=ranges
+    )
     if len(right) == 1:
         emit_layer(lowering, layer if weights.data is not None else replace(layer, matrices=right))
         return

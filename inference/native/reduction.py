@@ -15,7 +15,7 @@ from tercel.inference.native.movement import copy_in_order
 from tercel.inference.native.spatial import emit_pool
 from tercel.inference.ops.normalization import softmax_table
 from tercel.inference.ops.reduction import reduced_axes
-from tercel.inference.ops.window import Slide, Window
+from tercel.inference.ops.window import Window
 from tercel.inference.plan.buffers import aligned_copy, new_view
 
 _GROUP_BYTES = 16 << 10  # of float32 rows, which stay in the first-level cache between passes
@@ -63,7 +63,7 @@ def _reduce(node: Node, lowering: Lowering) -> None:
         emit_pool(
             lowering,
             kind,
-            Window(Slide.padded(1, 1, 1, 1, "VALID"), Slide.padded(count, count, 1, 1, "VALID")),
+            Window.along_row(count, size=count),
             in_shape(lowering, lowering.view(source), (outer, 1, count, inner)),
             output,
             input_zero=source.zero_point,

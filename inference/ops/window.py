@@ -87,6 +87,11 @@ class Window:
         check_memory(padded * image.dtype.itemsize, f"the padded input of op {node.index}")
         return cls(rows, columns)
 
+    @classmethod
+    def along_row(cls, extent: int, size: int = 1) -> "Window":
+        """A window of `size` pixels over an image that is one row of `extent`."""
+        return cls(Slide.padded(1, 1, 1, 1, "VALID"), Slide.padded(extent, size, 1, 1, "VALID"))
+
     @property
     def is_pointwise(self) -> bool:
         """Whether each output pixel reads just the input pixel at its own position."""

@@ -45,16 +45,15 @@ def _can_run_in_cells(node: Node) -> bool:
 
 
 def plan_masks(
-    graph: Graph, deferred: Collection[str], isa: Isa
+    graph: Graph, deferred: Collection[str], later: list[Node], isa: Isa
 ) -> tuple[dict[Tensor, Array], list[Step]]:
     """A [1, H, W, 1] mask for each tensor that is computed in cells, and steps that grow them."""
-    later = set(split_nodes(graph, deferred)[1])
     producers, readers, outputs = graph.producers(), graph.readers(), list(graph.outputs.values())
     masks: dict[Tensor, Array] = {}
     lowering = Lowering(isa, {})
     for name in deferred:
         tensor, reader = graph.outputs[name], None
-        while (node := producers.get(tensor)) in later and node and _can_run_in_cells(node):
+        while (node := producers.get(tensor)) and node in later and _can_run_in_cells(node):
             if len(readers[tensor]) + outputs.count(tensor) > 1:
                 break
             if reader is None:

@@ -49,7 +49,7 @@ class Plan:
 
         first, later = split_nodes(graph, deferred)
         views = assign_views(graph, share=native)
-        masks, growth = plan_masks(graph, deferred if native else (), isa)
+        masks, growth = plan_masks(graph, deferred if native else (), later, isa)
         tasks = assign_tasks(first + later, views, masks, backends, isa)
 
         inputs = [views[tensor] for tensor in graph.inputs.values()]
