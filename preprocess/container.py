@@ -5,6 +5,7 @@ import stat
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -14,6 +15,11 @@ from tercel.preprocess.pipe import Pipe
 from tercel.preprocess.source import SourceError
 
 MAX_PIXELS = 128_000_000
+# A title that is not UTF-8 must not stop a file from opening. PyAV 18, the last for Python 3.11,
+# has to be told so. PyAV 19 knows, and refuses the keyword.
+ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+)
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif"}
 PHOTO_SUFFIXES |= {".bmp", ".pgm", ".ppm", ".tif", ".tiff"}
 # FFmpeg would play a text file as a scrolling terminal.
@@ -47,7 +53,7 @@ def open_container(
                 raise SourceError("Standard input is a terminal; pipe a video into it.")
             if not stat.S_ISREG(status.st_mode):
                 target = pipe = Pipe(file)
-        container = av.open(target, "r", options=options, metadata_errors="replace")
+        container = av.open(target, "r", options=options, **ANY_METADATA)
     except FileNotFoundError:
         raise SourceError(f"{name} does not exist; check the path.") from None
     except OSError as error:
@@ -81,7 +87,7 @@ def picture_stream(container: InputContainer, name: str) -> av.VideoStream:
     stream = next((s for s in streams if s is best), streams[0])
     if stream.codec_context is None:
         raise SourceError(f"FFmpeg has no decoder for the video in {name}; convert it to H.264.")
-    if stream.width * stream.height > MAX_PIXELS:
+    if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
         raise SourceError(too_large(name))
     return stream
 

@@ -11,7 +11,7 @@ import av
 from av.container import InputContainer
 
 from tercel.preprocess.address import Address
-from tercel.preprocess.container import MAX_PIXELS, is_photo
+from tercel.preprocess.container import ANY_METADATA, MAX_PIXELS, is_photo
 from tercel.preprocess.source import SourceError
 
 # A hung attempt, the wait for a key frame and a little more must fit in the ten seconds within
@@ -41,7 +41,7 @@ class Dialler:
                     container_options=options,
                     options={"max_pixels": str(MAX_PIXELS)},
                     timeout=(OPEN_SECONDS, read_seconds),
-                    metadata_errors="replace",
+                    **ANY_METADATA,
                 )
             except av.FFmpegError as error:
                 problem = self._explain(error, time.monotonic() - start)
