@@ -12,10 +12,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import cv2
-
 from tercel.app.analysis import Analysis, Detect
 from tercel.app.interrupts import uninterrupted
+from tercel.app.opencv_threads import single_threaded_opencv
 from tercel.app.pipeline_options import PipelineOptions
 from tercel.app.result import Result
 from tercel.app.stages import StageTimes, untimed
@@ -129,8 +128,7 @@ class Pipeline:
 
     def results(self) -> Generator[Result, None, None]:
         with self:
-            self._cleanup.callback(cv2.setNumThreads, cv2.getNumThreads())
-            cv2.setNumThreads(1)
+            self._cleanup.enter_context(single_threaded_opencv())
             yield from self._in_order()
             if self._window and self.source.is_still:
                 self._window.wait()
