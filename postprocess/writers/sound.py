@@ -25,14 +25,16 @@ class SoundWriter:
         if self._copies:
             self._stream = container.add_stream_from_template(heard)
         else:
-            heard.codec_context.thread_count = 1
-            rate = heard.sample_rate if heard.sample_rate in _AAC_RATES else 48000
-            layout = "mono" if heard.channels == 1 else "stereo"
+            decoder = heard.codec_context
+            decoder.thread_count = 1
+            rate = decoder.sample_rate if decoder.sample_rate in _AAC_RATES else 48000
+            layout = "mono" if decoder.channels == 1 else "stereo"
             self._stream = container.add_stream("aac", rate, layout=layout)
 
     @staticmethod
     def can_read(heard: av.AudioStream) -> bool:
-        return heard.codec_context is not None and heard.sample_rate > 0 and heard.channels > 0
+        decoder = heard.codec_context
+        return decoder is not None and decoder.sample_rate > 0 and decoder.channels > 0
 
     def write(self, sounds: Iterable[Sound]) -> None:
         for sound in sounds:
@@ -58,11 +60,12 @@ class SoundWriter:
             self._container.mux(self._stream.encode(None))
 
     def _transcode(self, sounds: list[av.AudioFrame]) -> None:
+        rate = self._stream.codec_context.sample_rate
         for sound in sounds:
             form = (sound.format.name, sound.layout.name, sound.sample_rate)
             # Hours of silence would have to be made in one piece, so a long gap stays a gap.
-            start = round((sound.time or 0) * self._stream.sample_rate)
-            skips = start - (self._last_pts or 0) > LONGEST_GAP * self._stream.sample_rate
+            start = round((sound.time or 0) * rate)
+            skips = start - (self._last_pts or 0) > LONGEST_GAP * rate
             if skips or form != self._form:
                 self._encode(self._resample(None))
                 if skips:
@@ -72,7 +75,8 @@ class SoundWriter:
 
     def _make_resampler(self, sound: av.AudioFrame) -> Graph:
         """`async` fills gaps with silence and trims overlaps, which keeps the sound in sync."""
-        rate, layout = self._stream.sample_rate, self._stream.layout.name
+        encoder = self._stream.codec_context
+        rate, layout = encoder.sample_rate, encoder.layout.name
         first = round((self._last_pts or 0) * sound.sample_rate / rate)  # in samples that go in
         graph = Graph()
         graph.threads = 1

@@ -35,7 +35,8 @@ def test_any_source_becomes_tagged_yuv420p_in_the_same_colours(tmp_path, out, fo
     run_pipeline(write_clip(tmp_path / "in.mkv", **form), tmp_path / out)
     with av.open(str(tmp_path / out)) as file:
         (stream,) = file.streams
-        assert (stream.name, stream.profile, stream.pix_fmt) == ("h264", "High", "yuv420p")
+        codec = stream.codec_context
+        assert (codec.name, codec.profile, codec.pix_fmt) == ("h264", "High", "yuv420p")
         assert (stream.average_rate, file.duration) == (10, 1_000_000)
     frames = read_clip(tmp_path / out)
     assert len(frames) == 10
