@@ -74,7 +74,7 @@ class Download:
     def _run(self) -> None:
         with av.logging.Capture() as messages:  # they may quote the address
             try:
-                container = self._dialler.open(_RESUME, READ_SECONDS)
+                container = self._dialler.open(_RESUME, self._dialler.timeout or READ_SECONDS)
             except SourceError as error:
                 self._end(str(error))
                 return

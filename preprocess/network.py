@@ -6,6 +6,7 @@ the context of another.
 
 import errno
 import time
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
@@ -23,11 +24,26 @@ _PROTOCOLS = "http,https,httpproxy,tcp,tls,rtp,udp,crypto,data"  # a playlist mu
 _UNREACHABLE = {errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EHOSTDOWN, errno.ENETDOWN}
 
 
+class Deadlines(NamedTuple):
+    """Seconds that a camera may take, in the order of `av.open`'s `timeout`."""
+
+    open: float
+    read: float
+
+    @classmethod
+    def of(cls, timeout: float | None) -> "Deadlines":
+        return cls(timeout or OPEN_SECONDS, timeout or READ_SECONDS)
+
+
 class Dialler:
     """Opens one address, as often as asked."""
 
-    def __init__(self, address: Address, name: str) -> None:
-        self.address, self.name = address, name
+    def __init__(
+        self, address: Address, name: str, timeout: float | None = None, verify_tls: bool = False
+    ) -> None:
+        self.address, self.name, self.timeout = address, name, timeout
+        self._verify_tls = verify_tls
+        self._open_seconds = Deadlines.of(timeout).open
         self._urls = address.secret_urls()
 
     def open(self, options: dict[str, str], read_seconds: float) -> InputContainer:
@@ -40,7 +56,7 @@ class Dialler:
                     "r",
                     container_options=options,
                     options={"max_pixels": str(MAX_PIXELS)},
-                    timeout=(OPEN_SECONDS, read_seconds),
+                    timeout=(self._open_seconds, read_seconds),
                     **ANY_METADATA,
                 )
             except av.FFmpegError as error:
@@ -55,8 +71,8 @@ class Dialler:
     def _options(self, read_seconds: float) -> dict[str, str]:
         options = {
             "protocol_whitelist": _PROTOCOLS,
-            "timeout": str(round(max(OPEN_SECONDS, read_seconds) * 1e6)),
-            "tls_verify": "0",  # cameras sign their own certificates
+            "timeout": str(round(max(self._open_seconds, read_seconds) * 1e6)),
+            "tls_verify": str(int(self._verify_tls)),
         }
         if self.address.is_rtsp:
             options["rtsp_transport"] = "udp" if self.address.scheme == "rtsp+udp" else "tcp"
@@ -76,8 +92,11 @@ class Dialler:
             return f"{name} has no stream at that path; check it, and that the camera is sending."
         if isinstance(error, av.HTTPError | av.HTTPClientError):
             return f"{name} refused the request ({error.strerror}); check the address."
-        if isinstance(error, av.ExitError | TimeoutError) or seconds >= OPEN_SECONDS:
-            return f"{name} did not answer in {OPEN_SECONDS:g} s; check the host and the network."
+        if isinstance(error, av.ExitError | TimeoutError) or seconds >= self._open_seconds:
+            return (
+                f"{name} did not answer in {self._open_seconds:g} s; check the host and the"
+                " network, or allow longer with --timeout."
+            )
         if isinstance(error, ConnectionRefusedError):
             return f"{name} refused the connection; check the port, and that the camera is on."
         if error.errno in _UNREACHABLE:

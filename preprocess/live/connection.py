@@ -43,8 +43,9 @@ class EncodedCamera(Camera):
 
     advice = "use the camera's substream, or lower its resolution or frame rate"
 
-    def __init__(self, name: str, threads: int = 1) -> None:
+    def __init__(self, name: str, threads: int = 1, timeout: float | None = None) -> None:
         self.name, self._threads = name, threads
+        self.deadlines = network.Deadlines.of(timeout)
         self._last_skip = -math.inf
         self._has_played = self._has_advised = False
         self._last_picture = 0.0
@@ -88,28 +89,30 @@ class EncodedCamera(Camera):
     def _read(
         self, container: InputContainer, stream: av.VideoStream, source: LiveSource
     ) -> Iterator["av.Packet[Any]"]:
+        read_seconds = self.deadlines.read
+        picture_seconds = max(PICTURE_SECONDS, 2 * read_seconds)
         pace = _Pace(source) if container.format.name in _SEGMENTED_FORMATS else None
         latest = time.monotonic()
         for packet in _packets(container):
             if source.stopping.is_set():
                 return
             # When a read times out, FFmpeg hands over what it had held back, which is stale.
-            if time.monotonic() >= latest + network.READ_SECONDS:
+            if time.monotonic() >= latest + read_seconds:
                 break
             if packet is not None and packet.size and packet.stream_index == stream.index:
                 if pace and packet.dts is not None:
                     pace.wait_for(float(packet.dts * packet.time_base))
                 latest = time.monotonic()
                 yield packet
-            if latest > self._last_picture + PICTURE_SECONDS:
+            if latest > self._last_picture + picture_seconds:
                 raise SourceError(
-                    f"No picture from {self.name} could be decoded in {PICTURE_SECONDS:g} s; have"
+                    f"No picture from {self.name} could be decoded in {picture_seconds:g} s; have"
                     " the camera send key frames more often."
                 )
-        if time.monotonic() >= latest + network.READ_SECONDS:
+        if time.monotonic() >= latest + read_seconds:
             raise SourceError(
-                f"{self.name} sent no picture for {network.READ_SECONDS:g} s; check the camera"
-                " and its connection."
+                f"{self.name} sent no picture for {read_seconds:g} s; check the camera and its"
+                " connection, or allow longer with --timeout."
             )
         raise SourceError(f"{self.name} stopped sending; check the camera and its connection.")
 

@@ -17,26 +17,38 @@ from tercel.preprocess.network import Dialler
 from tercel.preprocess.source import Source
 
 
-def open_picam(name: str, mode: Mode, watch: bool) -> Source:
-    return LiveSource(PiCamera(name, mode), name, watch)
+def open_picam(name: str, mode: Mode, watch: bool, timeout: float | None = None) -> Source:
+    return LiveSource(PiCamera(name, mode, timeout), name, watch)
 
 
-def open_usb(device: str, name: str, mode: Mode, threads: int, watch: bool) -> Source:
+def open_usb(
+    device: str, name: str, mode: Mode, threads: int, watch: bool, timeout: float | None = None
+) -> Source:
     in_messages = f"Camera {name}" if name.isdigit() else name
-    camera = LiveSource(UsbCamera(device, in_messages, mode, threads), in_messages, watch)
+    camera = LiveSource(UsbCamera(device, in_messages, mode, threads, timeout), in_messages, watch)
     camera.name = name
     return camera
 
 
-def open_address(address: str, name: str, sound: bool, threads: int, watch: bool) -> Source:
+def open_address(
+    address: str,
+    name: str,
+    sound: bool,
+    threads: int,
+    watch: bool,
+    timeout: float | None = None,
+    verify_tls: bool = False,
+) -> Source:
     """A stream, or a file if that is what the address gives."""
-    dialler = Dialler(Address.parse(address), name)
+    dialler = Dialler(Address.parse(address), name, timeout, verify_tls)
     with suppress(NotLiveError):
         return LiveSource(Stream(dialler, threads, watch), name, watch)
     return MediaFile(Download(dialler), name, sound=sound, threads=threads)
 
 
-def open_looping(path: Path, name: str, open_recording: Callable[[bool], Source]) -> Source:
+def open_looping(
+    path: Path, name: str, open_recording: Callable[[bool], Source], timeout: float | None = None
+) -> Source:
     looping = LiveSource(Replay(open_recording), name, watch=True)
     looping.files = [path]
     return looping

@@ -53,9 +53,9 @@ def pi_cameras() -> list[FoundCamera]:
 
 
 class PiCamera(EncodedCamera):
-    def __init__(self, name: str, mode: Mode) -> None:
-        super().__init__(name)
-        self._mode = Mode(mode.size or _SIZE, mode.fps or _FPS)
+    def __init__(self, name: str, mode: Mode, timeout: float | None = None) -> None:
+        super().__init__(name, timeout=timeout)
+        self._mode = Mode(mode.size or _SIZE, mode.fps or _FPS, mode.sensor)
         self._width, self._height = mode.size or _SIZE
         self._is_raw = self._width % _UNPADDED == 0 and self._height % 2 == 0
 
@@ -97,6 +97,7 @@ class PiCamera(EncodedCamera):
         return [
             *("--timeout", "0", "--nopreview", "--verbose", "0", "--flush"),
             *("--width", str(self._width), "--height", str(self._height)),
+            *(("--mode", "{}:{}".format(*self._mode.sensor)) if self._mode.sensor else ()),
             *("--framerate", f"{self._mode.fps:g}"),
             *(("--codec", "yuv420") if self._is_raw else ("--codec", "mjpeg", "--quality", "85")),
             *("--output", "-"),
@@ -116,7 +117,7 @@ class PiCamera(EncodedCamera):
                 "r",
                 "rawvideo" if self._is_raw else "mjpeg",
                 container_options=options | {"probesize": "32"},
-                timeout=(network.OPEN_SECONDS, network.READ_SECONDS),
+                timeout=self.deadlines,
             )
         except av.FFmpegError:
             raise SourceError(f"{_PROGRAM} gave no picture; try it on its own.") from None

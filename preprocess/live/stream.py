@@ -22,7 +22,7 @@ class Stream(EncodedCamera):
     """With `watch`, a file at the address loops. Without, it is left to the caller."""
 
     def __init__(self, dialler: network.Dialler, threads: int, watch: bool) -> None:
-        super().__init__(dialler.name, threads)
+        super().__init__(dialler.name, threads, dialler.timeout)
         self._dialler, self._watch = dialler, watch
         self._replay = Replay(self._open_file)
         self._download: Download | None = None
@@ -47,7 +47,7 @@ class Stream(EncodedCamera):
     def connect(self) -> Iterator[InputContainer]:
         # RTSP describes its streams up front.
         study = BRIEF_STUDY | ({"analyzeduration": "1"} if self._dialler.address.is_rtsp else {})
-        with self._dialler.open(study, network.READ_SECONDS) as container:
+        with self._dialler.open(study, self.deadlines.read) as container:
             if not self._dialler.address.is_rtsp and network.has_an_end(container):
                 raise NotLiveError(f"{self.name} now gives a file, not a stream; check the camera.")
             yield container

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import av
 from av.container import InputContainer
 
-from tercel.preprocess import network
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.live.connection import BRIEF_STUDY, EncodedCamera
 from tercel.preprocess.live.mode import Mode
@@ -52,8 +51,10 @@ def usb_cameras() -> list[FoundCamera]:
 class UsbCamera(EncodedCamera):
     advice = "lower --camera-size or --camera-fps"
 
-    def __init__(self, source: str, name: str, mode: Mode, threads: int = 1) -> None:
-        super().__init__(name, threads)
+    def __init__(
+        self, source: str, name: str, mode: Mode, threads: int = 1, timeout: float | None = None
+    ) -> None:
+        super().__init__(name, threads, timeout)
         self._source, self._mode = source, mode
 
     def connect(self) -> InputContainer:
@@ -65,9 +66,10 @@ class UsbCamera(EncodedCamera):
         driver, device, choices = self._ways_to_open()
         for choice in choices:
             options = BRIEF_STUDY | _WITHOUT_BLOCKING | choice | self._mode.as_options()
-            deadlines = (network.OPEN_SECONDS, network.READ_SECONDS)
             try:
-                return av.open(device, "r", driver, container_options=options, timeout=deadlines)
+                return av.open(
+                    device, "r", driver, container_options=options, timeout=self.deadlines
+                )
             except av.FFmpegError as error:
                 problem = self._explain(error, device)
                 if error.errno != errno.EINVAL:
