@@ -71,7 +71,10 @@ def test_it_fetches_a_plain_network_and_serves_every_instruction_set(tmp_path):
     ("triple", "names"),
     [
         ("aarch64-unknown-linux-gnu", ["neondot", "neon"]),
-        ("x86_64-unknown-linux-gnu", ["avx512vnni", "avx512vnni", "avxvnni", "avx2", "portable"]),
+        (
+            "x86_64-unknown-linux-gnu",
+            ["avx512vnni", "avx512vnni", "avxvnni", "avx512", "avx2", "portable"],
+        ),
         ("riscv64-unknown-linux-gnu", ["portable"]),
     ],
 )

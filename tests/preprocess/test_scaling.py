@@ -20,7 +20,7 @@ from tercel.inference.plan.buffers import address_of
 from tercel.preprocess import scaling, yuv
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.scaling import Scale, native_scaler, scale_plainly, taps
-from tests.support.kernels import AWKWARD, runnable
+from tests.support.kernels import AWKWARD, id_as_run, runnable
 
 FORMATS = {"yuv420p": (2, 2), "yuv422p": (2, 1), "yuv440p": (1, 2), "yuv444p": (1, 1)}
 ROOM = 1 << 16
@@ -39,7 +39,7 @@ def random_span(rng, length):
     return (0, length) if rng.random() < 0.5 else sorted(rng.choice(length + 1, 2, False).tolist())
 
 
-@pytest.mark.parametrize("isa", every_isa(), ids=lambda isa: type(isa).__name__)
+@pytest.mark.parametrize("isa", every_isa(), ids=id_as_run)
 def test_the_kernel_equals_its_twin_and_stays_inside_the_planes(isa):
     scale, rng = native_scaler(runnable(isa)), np.random.default_rng(0)
     memories = [fenced_memory() for _ in range(3)]

@@ -42,6 +42,12 @@ def runnable(isa):
     return emulated(next(other for other in every_isa() if other.name == isa.name))
 
 
+def id_as_run(isa):
+    """For a test that runs `runnable(isa)`: a pass must not be taken for one on the real thing."""
+    stand_in = runnable(isa).name.removeprefix(isa.name)
+    return type(isa).__name__ + stand_in
+
+
 def use_isa(monkeypatch, isa):
     monkeypatch.setattr("tercel.inference.run.plans.usable_isas", lambda: [isa])
 

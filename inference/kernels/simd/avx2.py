@@ -26,7 +26,9 @@ class Avx2(Portable):
     lanes = 8
     for_small_bytes: Operands | None = SMALL_BYTE_QUADS
 
-    # The packing instructions, which wider sets rename.
+    # Instructions that wider sets rename.
+    _multiply_bytes = "x86.avx2.pmadd.ub.sw"
+    _multiply_words = "x86.avx2.pmadd.wd"
     _pack_words = "x86.avx2.packssdw"
     _pack_bytes = "x86.avx2.packuswb"
 
@@ -41,9 +43,9 @@ class Avx2(Portable):
             return super().dot(sums, data, weights)
         code, words = sums.code, 2 * self.lanes
         if data.dtype == np.uint8:
-            data = code.call("x86.avx2.pmadd.ub.sw", [data, weights], np.int16, words)
+            data = code.call(self._multiply_bytes, [data, weights], np.int16, words)
             weights = code.constant([1] * words, np.int16)
-        return sums + code.call("x86.avx2.pmadd.wd", [data, weights], np.int32, self.lanes)
+        return sums + code.call(self._multiply_words, [data, weights], np.int32, self.lanes)
 
     def _to_integers(self, real: Value) -> Value:
         return real.code.call("x86.avx.cvt.ps2dq.256", [real], np.int32, self.lanes)

@@ -4,7 +4,7 @@ from llvmlite.binding import get_process_triple
 from tercel.inference.kernels.simd import every_isa
 from tercel.inference.plan import plan
 from tercel.inference.plan.buffers import aligned_zeros
-from tests.support.kernels import runnable, use_isa
+from tests.support.kernels import id_as_run, runnable, use_isa
 
 GAP = 1024
 
@@ -14,9 +14,11 @@ def _is_for_this_family(isa):
     return isa.is_supported(get_process_triple(), set(isa.features))
 
 
-@pytest.fixture(
-    params=list(filter(_is_for_this_family, every_isa())), ids=lambda isa: type(isa).__name__
-)
+# Variants of one set share their emulation, which need not run twice.
+_SETS = {runnable(isa): isa for isa in every_isa() if _is_for_this_family(isa)}
+
+
+@pytest.fixture(params=list(_SETS.values()), ids=id_as_run)
 def isa(request, monkeypatch):
     chosen = runnable(request.param)
     use_isa(monkeypatch, chosen)

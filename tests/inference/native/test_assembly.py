@@ -13,6 +13,7 @@ from tercel.inference.kernels.simd.portable import FLOATS
 X86 = [isa for isa in every_isa() if isa.triple.startswith("x86")]
 MULTIPLY = {
     "avx2": (r"vpmaddwd\s.*%ymm", r"vfmadd\d+ps\s.*%ymm"),
+    "avx512": (r"vpmaddwd\s.*%zmm", r"vfmadd\d+ps\s.*%zmm"),
     "avxvnni": (r"\{vex\}\s+vpdpbusd\s.*%ymm", r"vfmadd\d+ps\s.*%ymm"),
     "avx512vnni": (r"vpdpbusd\s.*%zmm", r"vfmadd\d+ps\s.*%zmm"),
 }

@@ -99,7 +99,9 @@ def test_a_new_instruction_set_needs_only_its_own_class(scheme, monkeypatch):
     check_convolutions(scheme, True, 10)
 
 
-@pytest.mark.parametrize("name", sorted({isa.name for isa in every_isa()} - {"portable"}))
+@pytest.mark.parametrize(
+    "name", sorted({isa.name for isa in every_isa()} - {"portable"}), ids="{}-emulated".format
+)
 def test_every_layout_through_the_portable_operations(name, monkeypatch):
     use_isa(monkeypatch, emulated(next(isa for isa in every_isa() if isa.name == name)))
     check_convolutions("uint8", False, 3)

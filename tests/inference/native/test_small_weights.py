@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tercel
-from tercel.inference.kernels.simd import avx2
+from tercel.inference.kernels.simd import every_isa
 from tercel.inference.native import layer
 from tercel.inference.native.small_weights import are_small, spread_excess
 from tests.support.kernels import (
@@ -16,6 +16,10 @@ from tests.support.kernels import (
     runnable,
     scale_for,
     use_isa,
+)
+
+SATURATING = dict.fromkeys(
+    form(isa) for isa in every_isa() if isa.for_small_bytes for form in (runnable, emulated)
 )
 
 
@@ -47,10 +51,10 @@ def test_weights_are_small_unless_many_pairs_are_unsafe():
 
 
 @pytest.mark.usefixtures("guarded")
-@pytest.mark.parametrize("form", [runnable, emulated])
+@pytest.mark.parametrize("isa", SATURATING, ids=lambda isa: isa.name)
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "float32"])
-def test_any_weights_give_exact_sums(form, dtype, monkeypatch):
-    use_isa(monkeypatch, form(avx2.VARIANTS[0]))
+def test_any_weights_give_exact_sums(isa, dtype, monkeypatch):
+    use_isa(monkeypatch, isa)
     monkeypatch.setattr(layer, "are_small", lambda *_: True)
     rng = np.random.default_rng(1)
     limits = np.iinfo("uint8" if dtype == "uint8" else "int8")

@@ -1,0 +1,73 @@
+"""x86 with AVX-512: the operands of AVX2 in 32 registers of 512 bits, and masked stores."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tercel.inference.graph import Array
+from tercel.inference.kernels.simd.avx2 import Avx2
+from tercel.inference.kernels.simd.portable import Operands, Tile
+
+if TYPE_CHECKING:
+    from tercel.inference.kernels.code import Value
+
+_CURRENT_ROUNDING = 4
+
+
+class Avx512(Avx2):
+    name = "avx512"
+    rank = 15
+    features: tuple[str, ...] = (*Avx2.features, "avx512f", "avx512bw", "avx512dq", "avx512vl")
+    lanes = 16
+    depthwise_blocks = (4, 4), (2, 7), (2, 5)
+
+    _multiply_bytes = "x86.avx512.pmaddubs.w.512"
+    _multiply_words = "x86.avx512.pmaddw.d.512"
+    _pack_words = "x86.avx512.packssdw.512"
+    _pack_bytes = "x86.avx512.packuswb.512"
+
+    def tiles(self, operands: Operands) -> Sequence[Tile]:
+        # Past 8 rows, their addresses no longer fit the general registers.
+        five_wide = Tile(4, 5) if operands.saturates else Tile(5, 5)  # ones take a register too
+        return Tile(6, 4), five_wide, Tile(8, 3), Tile(8, 2), Tile(8, 1), Tile(1, 4)
+
+    def _to_integers(self, real: Value) -> Value:
+        code = real.code
+        every_lane, rounding = (
+            code.constant(-1, np.int16),
+            code.constant(_CURRENT_ROUNDING, np.int32),
+        )
+        arguments = [real, real.view(np.int32), every_lane, rounding]
+        return code.call("x86.avx512.mask.cvtps2dq.512", arguments, np.int32, 16)
+
+    def arrange_table(self, table: Array) -> Array:
+        """128 words: entry i in the low byte of word i, and entry i + 128 in its high byte."""
+        return table.reshape(2, 128).T.reshape(-1)
+
+    def look_up(self, table: Value, indices: Value) -> Value:
+        code = table.code
+        parts = [code.load(table + 64 * part, np.uint16, 32) for part in range(4)]
+
+        def words_at(index: Value) -> Value:  # vpermi2w reads 6 bits; the seventh picks a pair
+            low, high = (
+                code.call("x86.avx512.vpermi2var.hi.512", [first, index, second], np.uint16, 32)
+                for first, second in (parts[:2], parts[2:])
+            )
+            return (index & 64).differs(0).where(high, low)
+
+        even, odd = words_at(indices.view(np.uint16)), words_at(indices.view(np.uint16) >> 8)
+        lower, upper = (even & 0xFF) | (odd << 8), (even >> 8) | (odd & 0xFF00)
+        return (indices.view(np.int8) < 0).where(upper.view(np.uint8), lower.view(np.uint8))
+
+    def store_first(self, address: Value, vector: Value, count: Value) -> None:
+        code = address.code
+        name = f"masked.store.{code.mangle(vector)}.p0"
+        code.call(
+            name, [vector, code.pointer(address), code.lanes_below(count, vector.lanes)], None
+        )
+
+
+VARIANTS = [Avx512()]
