@@ -1,13 +1,14 @@
 """A stand-in for the `Interpreter` of LiteRT and tflite_runtime."""
 
 import os
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercel.inference.errors import ModelError, UsageError
+from tercel.inference.errors import ModelError, TercelError, UsageError
 from tercel.inference.graph import Array, Tensor
 from tercel.inference.indexed import Details, IndexedGraph
 from tercel.inference.reader import read_model
@@ -17,8 +18,32 @@ class LoadError(ModelError, ValueError, RuntimeError):
     """LiteRT raises ValueError for a bad file, and RuntimeError for an operator that it lacks."""
 
 
+class DelegateError(TercelError, ValueError, OSError):
+    """LiteRT raises ValueError for a delegate that fails, and OSError for one that is missing."""
+
+
+class OpResolverType(Enum):
+    """LiteRT's choice among its kernels. Tercel gives the same results for each."""
+
+    AUTO = 0
+    BUILTIN = 1
+    BUILTIN_REF = 2
+    BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
+
+
+def load_delegate(library: str, options: Mapping[str, object] | None = None) -> NoReturn:
+    """Always fails as LiteRT does without the accelerator, so a script falls back to the CPU."""
+    raise DelegateError(
+        f"Failed to load delegate from {library}: Tercel runs on the CPU with its own kernels;"
+        " make the Interpreter without a delegate."
+    )
+
+
 class Interpreter:
-    """Runs a model through LiteRT's calls. Errors are `TercelError`s of the types LiteRT raises."""
+    """Runs a model through LiteRT's calls. Errors are `TercelError`s of the types LiteRT raises.
+
+    Further `experimental_*` keywords tune LiteRT's insides, and are accepted without effect.
+    """
 
     def __init__(
         self,
@@ -26,9 +51,14 @@ class Interpreter:
         model_content: bytes | None = None,
         experimental_delegates: Sequence[object] | None = None,
         num_threads: int | None = None,
+        experimental_op_resolver_type: object = OpResolverType.AUTO,
         *,
         experimental_preserve_all_tensors: bool = False,
+        **experimental: object,
     ) -> None:
+        for keyword in experimental:
+            if not keyword.startswith("experimental_"):
+                raise TypeError(f"Interpreter() got an unexpected keyword argument {keyword!r}")
         source = model_path or model_content
         if not source or (model_path and model_content):
             raise UsageError("give either model_path or model_content.")

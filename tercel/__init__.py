@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from tercel.inference.builder import GraphBuilder as GraphBuilder
     from tercel.inference.errors import TercelError as TercelError
     from tercel.inference.interpreter import Interpreter as Interpreter
+    from tercel.inference.interpreter import OpResolverType as OpResolverType
+    from tercel.inference.interpreter import load_delegate as load_delegate
     from tercel.inference.network import load as load
     from tercel.postprocess.detections import Detections as Detections
     from tercel.postprocess.overlay import draw as draw
@@ -26,12 +28,14 @@ _HOMES = {
     "Frame": "tercel.preprocess.frame",
     "GraphBuilder": "tercel.inference.builder",
     "Interpreter": "tercel.inference.interpreter",
+    "OpResolverType": "tercel.inference.interpreter",
     "TercelError": "tercel.inference.errors",
     "Tracker": "tercel.postprocess.tracking.tracker",
     "detect": "tercel.app.detect",
     "draw": "tercel.postprocess.overlay",
     "frames": "tercel.preprocess.capture",
     "load": "tercel.inference.network",
+    "load_delegate": "tercel.inference.interpreter",
 }
 
 __all__ = list(_HOMES)

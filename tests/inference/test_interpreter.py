@@ -1,7 +1,11 @@
 """The same scripts run on LiteRT's Interpreter and on ours, and must see the same things."""
 
+import gc
+import inspect
+
 import numpy as np
 import pytest
+from ai_edge_litert import interpreter as litert
 from ai_edge_litert.interpreter import Interpreter as LiteRT
 
 import tercel
@@ -170,6 +174,29 @@ def test_mistake_raises_the_same_type(mistake):
     with pytest.raises(theirs.type) as ours:
         MISTAKES[mistake](tercel.Interpreter)
     assert isinstance(ours.value, tercel.TercelError)
+
+
+@pytest.mark.filterwarnings("ignore:.*Delegate.__del__")  # LiteRT trips over its own failure
+def test_a_script_that_wants_an_accelerator_takes_its_fallback():
+    with pytest.raises(OSError, match="libabsent") as theirs:
+        litert.load_delegate("libabsent.so.1")
+    kind = theirs.type
+    del theirs
+    gc.collect()
+    for caught in (kind, ValueError, tercel.TercelError):
+        with pytest.raises(caught, match=r"Failed to load delegate from libabsent\.so\.1"):
+            tercel.load_delegate("libabsent.so.1", {"device": "usb"})
+
+
+@pytest.mark.parametrize("resolver", litert.OpResolverType, ids=lambda kind: kind.name)
+def test_every_keyword_of_litert_is_accepted(resolver):
+    keywords = {name: p.default for name, p in inspect.signature(LiteRT).parameters.items()}
+    ours = tercel.OpResolverType[resolver.name]
+    assert ours.value == resolver.value
+    keywords |= {"model_content": MODEL, "experimental_op_resolver_type": ours}
+    assert len(tercel.Interpreter(**keywords).get_input_details()) == 1
+    with pytest.raises(TypeError, match="num_thread'"):
+        tercel.Interpreter(model_content=MODEL, num_thread=2)
 
 
 def test_delegate_is_refused():

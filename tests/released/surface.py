@@ -57,6 +57,7 @@ def _library(result, detector):
     }
     for name in tercel.__all__:
         yield from _parameters(f"tercel.{name}", getattr(tercel, name))
+    yield from (f"tercel.OpResolverType.{kind.name}" for kind in tercel.OpResolverType)
     for owner, value in objects.items():
         for name in dir(value):
             if name == "__call__" or not name.startswith("_"):
@@ -65,9 +66,10 @@ def _library(result, detector):
 
 def _parameters(name, value):
     yield name
-    # Users make no frames or errors, and the builder's operators all share one signature.
+    # Users make no frames, errors or resolvers, and the builder's operators share one signature.
     is_operator = name.startswith("GraphBuilder.") and name.split(".")[1] not in _BUILDER_METHODS
-    if not callable(value) or value in (tercel.Frame, tercel.TercelError) or is_operator:
+    not_made = tercel.Frame, tercel.TercelError, tercel.OpResolverType
+    if not callable(value) or value in not_made or is_operator:
         return
     for place, parameter in enumerate(inspect.signature(value).parameters.values()):
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
