@@ -1,12 +1,13 @@
 """Keeping OpenCV on one thread while pipelines run: its own pool would compete with theirs."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import cv2
 
-_lock = threading.RLock()  # a loop that the collector closes may leave inside another's entry
+from tercel.inference.forks import ForkSafeLock
+
+_lock = ForkSafeLock()
 _holders = 0
 _threads_before = 0
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import threading
 import unicodedata
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +10,7 @@ import cv2
 import numpy as np
 
 from tercel.inference.errors import TercelError
+from tercel.inference.forks import ForkSafeLock
 from tercel.inference.graph import Array
 from tercel.preprocess.source import printable
 
@@ -22,7 +22,7 @@ _SIGNATURES = (b"\0\1\0\0", b"true", b"OTTO", b"ttcf")  # TrueType, OpenType and
 
 class Font:
     def __init__(self, path: Path | None) -> None:
-        self._lock = threading.Lock()  # a face keeps its current size in itself
+        self._lock = ForkSafeLock()  # a face keeps its current size in itself
         self._spellings: dict[str, str] = {}
         self._warned = False
         self._face = cv2.FontFace("sans")

@@ -1,16 +1,16 @@
 """Loads object files into this process. Needs LLVM's linker, but not numba."""
 
-import threading
 from functools import cache
 from itertools import count
 from typing import Any
 
 from llvmlite import binding
 
+from tercel.inference.forks import ForkSafeLock
 from tercel.inference.kernels.simd import Isa
 
 ENTRY = "tercel_kernel"
-LLVM_LOCK = threading.RLock()
+LLVM_LOCK = ForkSafeLock()
 
 _libraries: list[Any] = []  # code is unloaded when its library is collected
 _numbers = count()

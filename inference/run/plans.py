@@ -1,11 +1,11 @@
 """A network's plans, one for each set of input shapes, and their kernels."""
 
 import logging
-import threading
 from collections.abc import Collection
 from functools import partial
 
 from tercel.inference.errors import ModelError
+from tercel.inference.forks import ForkSafeLock
 from tercel.inference.graph import Graph, Shape
 from tercel.inference.jit.library import Addresses, load_kernels
 from tercel.inference.kernels.simd import Isa, usable_isas
@@ -41,7 +41,7 @@ class Plans:
         self.default_shapes: Shapes = tuple(tensor.shape for tensor in graph.inputs.values())
         self._isas = [isa] if isa else usable_isas()
         self._plans: dict[Shapes, Plan] = {}  # the least recently used first
-        self._lock = threading.RLock()
+        self._lock = ForkSafeLock()
 
     def plan(self, shapes: Shapes) -> Plan:
         with self._lock:

@@ -175,6 +175,20 @@ def test_leaving_the_loop_finishes_the_files_and_restores_the_process(folder):
     assert (threading.active_count(), cv2.getNumThreads(), len(os.listdir("/dev/fd"))) == before  # noqa: PTH208
 
 
+def test_overlapping_loops_give_opencv_its_threads_back():
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(3)
+    try:
+        first, second = (tercel.detect("in.mp4", "red.tflite") for _ in range(2))
+        next(first), next(second)
+        first.close()
+        assert cv2.getNumThreads() == 1
+        second.close()
+        assert cv2.getNumThreads() == 3
+    finally:
+        cv2.setNumThreads(before)
+
+
 def test_results_abandoned_at_exit_leave_finished_files(folder):
     program = (
         "import tercel; r = tercel.detect('in.mp4', 'red.tflite', output='a.mp4'); next(r); next(r)"
