@@ -26,6 +26,7 @@ _PROBES = {
     "kernels": ("numpy", "llvmlite.binding", "numba"),
     "cache": ("numpy",),
     "codecs": ("numpy", "av"),
+    "pipeline": tuple(_LIBRARIES),
     "cameras": ("numpy", "av", "cv2"),
 }
 
@@ -43,7 +44,7 @@ def examine() -> Iterator[tuple[str, Finding]]:
     for name, needs in _PROBES.items():
         if lacking := [module.partition(".")[0] for module in needs if module in broken]:
             yield name, Finding("skipped", f"It needs {' and '.join(lacking)}.")
-        elif name == "kernels" and system.status == "fault":
+        elif name in ("kernels", "pipeline") and system.status == "fault":
             yield name, Finding("skipped", "It needs a 64-bit system.")
         else:
             yield name, _probe(name)

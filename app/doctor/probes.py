@@ -151,6 +151,12 @@ def _survives_h264() -> bool:
     return bool(np.abs(decoded.to_ndarray().astype(int) - planes).mean() < 8)
 
 
+def pipeline() -> Finding:
+    from tercel.app.doctor.trial import run_trial
+
+    return run_trial()
+
+
 def cameras() -> Finding:
     from tercel.preprocess.capture import list_cameras
 

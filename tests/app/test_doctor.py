@@ -3,6 +3,7 @@
 import json
 import os
 
+import av
 import pytest
 
 from tercel.app.doctor import install, probes
@@ -10,6 +11,7 @@ from tercel.inference.jit.store import Stored, write_object
 from tercel.inference.kernels.simd import supported_isas
 from tercel.inference.kernels.simd.portable import Portable
 from tercel.inference.kernels.specs import Gather, Walk
+from tercel.preprocess.feed import Placement
 from tercel.preprocess.live.usb import FoundCamera
 from tests.inference.run.test_cache import Miscompiled
 from tests.support.kernels import use_isa
@@ -39,7 +41,7 @@ def test_a_working_machine_passes_though_it_has_two_opencv_wheels(tmp_path):
     checks, opencv = report["checks"], report["checks"].pop("opencv")
     assert report["ok"] is True
     assert checks.pop("cameras")["status"] in ("ok", "warning")
-    names = "system", "libraries", "cpu", "kernels", "cache", "codecs"
+    names = "system", "libraries", "cpu", "kernels", "cache", "codecs", "pipeline"
     assert {name: check["status"] for name, check in checks.items()} == dict.fromkeys(names, "ok")
     assert f"instruction set {supported_isas()[0].name}" in checks["cpu"]["summary"]
     assert opencv["status"] == "warning"
@@ -59,6 +61,7 @@ def test_it_explains_libraries_that_fail_or_crash_on_import(tmp_path):
         "llvmlite cannot be imported: OSError: wrong ELF class",
         "--force-reinstall --no-deps llvmlite opencv-python-headless av",
         "skipped  kernels",
+        "skipped  pipeline",
         "ok       cache",
         "1 fault to fix",
     ):
@@ -86,7 +89,24 @@ def test_an_instruction_set_that_cannot_be_used_is_a_fault(monkeypatch):
     monkeypatch.setenv("TERCEL_ISA", "mmx")
     status, summary, remedy = probes.cpu()
     assert (status, "'mmx'" in summary, "portable" in remedy) == ("fault", True, True)
-    assert probes.kernels().status == "skipped"
+    assert probes.kernels().status == probes.pipeline().status == "skipped"
+
+
+def test_a_library_that_loads_but_opens_no_video_is_a_fault(monkeypatch):
+    def refusing(file, mode="r", open_container=av.open, **keywords):
+        if mode == "r":
+            raise TypeError("open() got an unexpected keyword argument")
+        return open_container(file, mode, **keywords)
+
+    monkeypatch.setattr(av, "open", refusing)
+    status, summary, _ = probes.pipeline()
+    assert (status, "TypeError: open() got an unexpected" in summary) == ("fault", True)
+
+
+def test_a_box_in_the_wrong_place_is_a_fault(monkeypatch):
+    monkeypatch.setattr(Placement, "to_frame", lambda self, boxes: boxes / 2)
+    status, summary, _ = probes.pipeline()
+    assert (status, "where it is not" in summary) == ("fault", True)
 
 
 def test_a_cache_that_will_not_serve_is_a_warning(monkeypatch, tmp_path):
