@@ -24,6 +24,11 @@ def detect(
     show: bool = False,
     camera_size: str | tuple[int, int] | None = None,
     camera_fps: float | None = None,
+    camera_mode: str | tuple[int, int] | None = None,
+    rotate: int | None = None,
+    source_fps: float | None = None,
+    timeout: float | None = None,
+    verify_tls: bool = False,
     font: PathLike | None = None,
     threads: int | None = None,
     **detector_options: Any,
@@ -39,7 +44,8 @@ def detect(
     """
     options: dict[str, Any] = {"fps": fps, "max_frames": max_frames, "threads": threads}
     options.update(track=track, scene=scene, motion=motion, show=show, font=font)
-    options.update(camera_size=camera_size, camera_fps=camera_fps)
+    options.update(camera_size=camera_size, camera_fps=camera_fps, camera_mode=camera_mode)
+    options.update(rotate=rotate, source_fps=source_fps, timeout=timeout, verify_tls=verify_tls)
 
     def run() -> Generator[Any, None, None]:
         with open_pipeline(source, model, output, options | detector_options) as pipeline:

@@ -89,11 +89,10 @@ class Pipeline:
                 cleanup.callback(self._window.close)
             self.source = open_source(
                 source,
+                options.source,
                 name=name,
                 sound=VideoWriter in writers,
                 threads=codec_threads if codec_threads > 2 else 1,
-                camera_size=options.camera_size,
-                camera_fps=options.camera_fps,
                 watch=options.watch,
             )
             cleanup.callback(self.source.close)

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from tercel.app.option_values import DEFAULT_SCORE, check_counts, check_fractions
 from tercel.inference.errors import UsageError
 from tercel.preprocess.capture import Selection
-from tercel.preprocess.live.mode import Mode
+from tercel.preprocess.source_options import SourceOptions
 
 if TYPE_CHECKING:
     from tercel.postprocess.scene.shapes import Scene
@@ -35,6 +35,11 @@ class PipelineOptions:
     show: bool = False
     camera_size: str | tuple[int, int] | None = None
     camera_fps: float | None = None
+    camera_mode: str | tuple[int, int] | None = None
+    rotate: int | None = None
+    source_fps: float | None = None
+    timeout: float | None = None
+    verify_tls: bool = False
     font: str | os.PathLike[str] | None = None
     threads: int | None = None
     watch: bool = False
@@ -54,7 +59,8 @@ class PipelineOptions:
 
     def __post_init__(self) -> None:
         Selection(self.fps, self.max_frames)
-        Mode.parse(self.camera_size, self.camera_fps)
+        if not self.source.rotate:  # so that 0 and None are the same job to `batch`
+            object.__setattr__(self, "rotate", None)
         check_fractions(score=self.score)
         check_counts(threads=self.threads)
         if self.tracks and self.fps is not None and self.fps < _SLOWEST_TRACKING_FPS:
@@ -62,6 +68,15 @@ class PipelineOptions:
                 f"fps is {self.fps}, too few frames to track anything; give"
                 f" {_SLOWEST_TRACKING_FPS} or more, and 5 or more for good counts."
             )
+        if self.tracks and self.source_fps is not None and self.source_fps < _SLOWEST_TRACKING_FPS:
+            raise UsageError(
+                f"source_fps is {self.source_fps}, and tracking needs {_SLOWEST_TRACKING_FPS}"
+                " frames a second or more; detect without tracks, lines and zones."
+            )
+
+    @property
+    def source(self) -> SourceOptions:
+        return SourceOptions(**{f.name: getattr(self, f.name) for f in fields(SourceOptions)})
 
     @property
     def selection(self) -> Selection:
@@ -86,9 +101,11 @@ class PipelineOptions:
             return "--track" if self.track else "--scene with lines or zones"
         if self.motion:
             return "--motion"
+        if self.source_fps is not None:
+            return "--source-fps"
         return None if self.fps is None else "--fps"
 
     def for_photos(self) -> "PipelineOptions":
         """Without all that needs a video."""
         scene = self.scene and replace(self.scene, lines=(), zones=())
-        return replace(self, fps=None, track=False, motion=False, scene=scene)
+        return replace(self, fps=None, source_fps=None, track=False, motion=False, scene=scene)

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 
 from tercel.preprocess.container import PHOTO_SUFFIXES
@@ -39,6 +40,10 @@ class FrameFolder(Source):
             yield first
         del first
         yield from self._frames
+
+    def retime(self, rate: Fraction) -> None:
+        assert self._first is not None
+        self.rate, self._first.duration = rate, float(1 / rate)
 
     def _read(self) -> Iterator[Frame]:
         first_index = None

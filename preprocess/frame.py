@@ -68,6 +68,16 @@ class Frame:
             self._image = self._orientation.upright(yuv.to_bgr(self._decoded))
         return self._image
 
+    def _turn(self, turn: Orientation) -> "Frame":
+        """Turn this frame further, and return it. A decoder's planes are left as they are."""
+        self._orientation = self._orientation.then(turn)
+        self.width, self.height = turn.turn_size((self.width, self.height))
+        if turn.transpose:
+            self.pixel_aspect = 1 / self.pixel_aspect
+        if self._image is not None:
+            self._image = turn.upright(self._image)
+        return self
+
     def _scaled(self, size: Size, colour: Colour = "bgr", crop: Region | None = None) -> Array:
         """A new uint8 [height, width, channels] array of the picture, or of `crop`, at `size`."""
         region = crop or (0, 0, self.width, self.height)

@@ -1,5 +1,6 @@
 """The frames of a video, a photo, a pipe or a download, for as long as any can be decoded."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import datetime, timedelta
@@ -20,6 +21,8 @@ from tercel.preprocess.source import DEFAULT_RATE, Source, SourceError
 
 if TYPE_CHECKING:
     from tercel.preprocess.download import Download
+
+log = logging.getLogger(__name__)
 
 # These store one time per packet, in decoding order, so FFmpeg's guesses at pts are shuffled.
 _DECODE_ORDER_FORMATS = {"avi", "asf"}
@@ -45,6 +48,8 @@ class MediaFile(Source):
         """
         self.name = name
         self._decoded = 0
+        self._undecodable = 0  # packets, since the first frame
+        self._true_rate: Fraction | None = None
         self._latest: dict[int, av.Packet[Any]] = {}
         with ExitStack() as resources:
             if not isinstance(origin, Path | None):
@@ -87,6 +92,15 @@ class MediaFile(Source):
         del first
         if not self.is_still:
             yield from self._frames
+
+    def retime(self, rate: Fraction) -> None:
+        assert self._first is not None
+        self.rate = self._true_rate = rate
+        self._first.duration = float(1 / rate)
+        if self.sound is not None:
+            self.sound = None
+            message = "The sound of %s is left out, since --source-fps would put it out of step."
+            log.warning(message, self.name)
 
     def interrupt(self) -> None:
         if self._feeder:
@@ -139,6 +153,7 @@ class MediaFile(Source):
             if self.is_still and isinstance(error, av.ArgumentError) and not self._decoder.width:
                 raise SourceError(header.too_large(self.name)) from None
             self._note_damage()
+            self._undecodable += self._decoded > 0
             return []
 
     def _make_frames(self) -> Iterator[Frame]:
@@ -152,6 +167,8 @@ class MediaFile(Source):
             ticks = picture.dts if by_dts else picture.best_effort_timestamp
             time = self._clock.place(ticks, duration)
             index = self._decoded
+            if self._true_rate:
+                time, duration = self._next_time(), float(1 / self._true_rate)
             self._decoded += 1
             if picture.is_corrupt:
                 self._damage.note(index, time)
@@ -171,8 +188,13 @@ class MediaFile(Source):
         time = float(packet.dts * self._time_base) + self._clock.offset
         return time < self._clock.next_time + _SOUND_LAG
 
+    def _next_time(self) -> float:
+        if self._true_rate:
+            return float((self._decoded + self._undecodable) / self._true_rate)
+        return self._clock.next_time
+
     def _note_damage(self) -> None:
-        self._damage.note(self._decoded, self._clock.next_time)
+        self._damage.note(self._decoded, self._next_time())
 
     def _report_end(self, frame_seconds: float) -> None:
         self._damage.tell_rest()
@@ -185,7 +207,8 @@ class MediaFile(Source):
         ]
         reached = max(self._clock.next_time - self._clock.offset, *ends)
         if reached < stated - max(0.25, 3 * frame_seconds):
-            self._damage.tell_cut_off(self._decoded - 1, self._clock.next_time, stated)
+            stretch = self._next_time() / self._clock.next_time  # 1 unless it was retimed
+            self._damage.tell_cut_off(self._decoded - 1, self._next_time(), stated * stretch)
 
     def _guess_frame_count(self) -> int | None:
         seconds = (self._container.duration or 0) / av.time_base

@@ -25,6 +25,11 @@ class Orientation(NamedTuple):
             return cls(True, c < 0, b < 0)
         return cls(False, a < 0, d < 0)
 
+    def then(self, other: "Orientation") -> "Orientation":
+        """The one orientation that does this and then `other`."""
+        x, y = (self.flip_y, self.flip_x) if other.transpose else (self.flip_x, self.flip_y)
+        return Orientation(self.transpose != other.transpose, x != other.flip_x, y != other.flip_y)
+
     def turn_size(self, size: Size) -> Size:
         """The upright size of a stored picture, or the reverse."""
         return (size[1], size[0]) if self.transpose else size
@@ -47,3 +52,9 @@ class Orientation(NamedTuple):
 
 
 UPRIGHT = Orientation()
+CLOCKWISE = {  # by degrees
+    0: UPRIGHT,
+    90: Orientation(transpose=True, flip_x=True),
+    180: Orientation(flip_x=True, flip_y=True),
+    270: Orientation(transpose=True, flip_y=True),
+}

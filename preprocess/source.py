@@ -7,13 +7,17 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Self
 
-from tercel.inference.errors import TercelError
+from tercel.inference.errors import TercelError, UsageError
 from tercel.preprocess.frame import Frame
+from tercel.preprocess.orientation import UPRIGHT, Orientation
 
 if TYPE_CHECKING:
     from tercel.preprocess.soundtrack import Soundtrack
 
 DEFAULT_RATE = Fraction(25)  # FFmpeg's, for pictures that come with no times
+TIMED_BY_THE_CLOCK = (
+    "--source-fps is for recordings, and a live source is timed by the clock; leave it out."
+)
 
 
 class SourceError(TercelError):
@@ -52,6 +56,7 @@ class Source(ABC):
         may_stall: Reading can wait indefinitely for another program.
         files: The paths or descriptors that it reads, which no output may overwrite.
         sound: Its sound, if it has any and that was asked for.
+        rotation: The turn that the user asked for, which `frames` applies.
     """
 
     name: str
@@ -63,9 +68,19 @@ class Source(ABC):
     may_stall: bool = False
     files: Sequence[os.PathLike[str] | int] = ()
     sound: "Soundtrack | None" = None
+    rotation: Orientation = UPRIGHT
 
     @abstractmethod
     def __iter__(self) -> Iterator[Frame]: ...
+
+    def frames(self) -> Iterator[Frame]:
+        """What iterating gives, turned by `rotation`."""
+        # Unlike a generator, `map` does not keep the last frame alive while it waits for the next.
+        return map(lambda frame: frame._turn(self.rotation), self)  # noqa: C417
+
+    def retime(self, rate: Fraction) -> None:
+        """Before reading: space the frames evenly at `rate`, whatever the source says."""
+        raise UsageError(TIMED_BY_THE_CLOCK)
 
     def interrupt(self) -> None:  # noqa: B027
         """From any thread: make a stalled read end as if the source had."""

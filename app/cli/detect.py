@@ -14,6 +14,7 @@ from tercel.app.cli.options import (
     LiveOptions,
     Model,
     PipelineFlags,
+    SourceFlags,
 )
 from tercel.app.cli.progress import frame_progress
 from tercel.app.cli.secrets import reveal
@@ -41,11 +42,13 @@ def command(
     model: Model = None,
     detector: DetectorOptions,
     pipeline: PipelineFlags,
+    reading: SourceFlags,
     live: LiveOptions,
     executor: ExecutorOptions,
 ) -> None:
     """Detect objects in a video, photo, camera or stream. With no -o, print a summary."""
-    keywords = detector.keywords() | pipeline.keywords() | live.keywords() | executor.keywords()
+    keywords = detector.keywords() | pipeline.keywords() | executor.keywords()
+    keywords |= reading.keywords() | live.keywords()
     run(reveal(source), output or [], model, keywords)
 
 

@@ -11,13 +11,14 @@ import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from tercel.app.cli.declaring import Argument, Option, OptionGroup
 
 _detector = partial(Option, section="Detector")
 _executor = partial(Option, section="Executor")
 _pipeline = partial(Option, section="Pipeline")
+_source = partial(Option, section="Source")
 _MODEL = "A .tflite file, a recipe, a URL, or a name from `tercel models`."
 
 ModelArgument = Annotated[str, Argument("MODEL", _MODEL)]
@@ -111,16 +112,49 @@ class PipelineFlags(OptionGroup):
 
 
 @dataclass(frozen=True)
+class SourceFlags(OptionGroup):
+    """Those that apply to files too."""
+
+    rotate: Annotated[
+        str | None, _source("--rotate", "DEGREES", "Turn the picture clockwise: 90, 180 or 270.")
+    ] = None
+    source_fps: Annotated[
+        float | None,
+        _source("--source-fps", "F", "A recording's true rate, if it states none or a wrong one."),
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        given = super().keywords()
+        if self.rotate in (
+            "0",
+            "90",
+            "180",
+            "270",
+        ):  # `SourceOptions` refuses the rest
+            given["rotate"] = int(self.rotate)
+        return given
+
+
+@dataclass(frozen=True)
 class LiveOptions(OptionGroup):
     show: Annotated[bool, _pipeline("--show", None, "Show the annotated frames in a window.")] = (
         False
     )
     camera_size: Annotated[
-        str | None, _pipeline("--camera-size", "WxH", "The size to ask of a USB or Pi camera.")
+        str | None, _source("--camera-size", "WxH", "The size to ask of a USB or Pi camera.")
     ] = None
     camera_fps: Annotated[
-        float | None, _pipeline("--camera-fps", "F", "The frame rate to ask of it.")
+        float | None, _source("--camera-fps", "F", "The frame rate to ask of it.")
     ] = None
+    camera_mode: Annotated[
+        str | None, _source("--camera-mode", "WxH", "The Pi camera's sensor mode.")
+    ] = None
+    timeout: Annotated[
+        float | None, _source("--timeout", "S", "The seconds that a camera may take to answer.")
+    ] = None
+    verify_tls: Annotated[
+        bool, _source("--verify-tls", None, "Check the certificate of an rtsps or https address.")
+    ] = False
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,15 @@ from tercel.models import catalogue
 from tercel.postprocess.font import load_font
 from tercel.postprocess.scene.files import parse_scene, read_scene
 from tercel.postprocess.scene.shapes import Scene
-from tercel.preprocess.capture import check_source, is_path
+from tercel.preprocess.capture import check_source, is_path, unfit_options
+from tercel.preprocess.orientation import CLOCKWISE
+from tercel.preprocess.source_options import LONGEST_TIMEOUT
 
 DEMO_SOURCE = "demo"
 MOST_CAMERAS = 100
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+# At the top level, these pass over the cameras to which they cannot apply.
+_SHARED_WHERE_FIT = {"camera_mode", "source_fps", "verify_tls"}
 _EXAMPLE = "`cameras: {gate: {source: rtsp://...}}`"
 
 
@@ -69,6 +73,13 @@ class CameraReader:
             "motion": section.boolean,
             "camera_size": _size,
             "camera_fps": section.rate,
+            "camera_mode": _size,
+            "rotate": _rotation,
+            "source_fps": section.rate,
+            "timeout": section.number(
+                0.001, LONGEST_TIMEOUT, f"seconds above 0, at most {LONGEST_TIMEOUT}"
+            ),
+            "verify_tls": section.boolean,
             "font": self._font,
         }
 
@@ -151,11 +162,14 @@ class CameraReader:
 def _camera(name: str, values: Mapping[str, Any], own_keys: Collection[str]) -> CameraConfig:
     given = {key: v for key, v in values.items() if v is not None and v is not False}
     source = given.pop("source", "")
+    if source:
+        for key in (unfit_options(source, watch=True).keys() & _SHARED_WHERE_FIT) - set(own_keys):
+            given.pop(key, None)
     keys = given.keys() & {option.name for option in fields(PipelineOptions)}
     of_pipeline = {key: given.pop(key) for key in keys}
     pipeline = PipelineOptions(**of_pipeline, threads=1, watch=True, appear=True)
     if source:
-        check_source(source, pipeline.camera_size, pipeline.camera_fps, watch=True)
+        check_source(source, pipeline.source, watch=True)
     return CameraConfig(name, source, given, pipeline, own_keys)
 
 
@@ -176,6 +190,12 @@ def _track(given: Any) -> bool:
     if not section.boolean(given):
         raise UsageError("cannot be false, since events need tracks; leave it out.")
     return True
+
+
+def _rotation(given: Any) -> int:
+    if (degrees := section.text(given)) not in map(str, CLOCKWISE):
+        raise UsageError(f"is {section.shown(given)}; give 90, 180 or 270 degrees clockwise.")
+    return int(degrees)
 
 
 def _size(given: Any) -> str:

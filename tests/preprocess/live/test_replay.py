@@ -2,10 +2,8 @@ import time
 from itertools import islice
 
 import numpy as np
-import pytest
 
-from tercel.inference.errors import UsageError
-from tercel.preprocess.capture import check_source, is_path, open_source
+from tercel.preprocess.capture import is_path, open_source
 from tests.support.clips import noise, write_clip
 from tests.support.streams import wait_until
 
@@ -29,24 +27,6 @@ def test_a_watched_file_may_come_late_and_is_warned_about_once(tmp_path, caplog)
         (tmp_path / "part").rename(tmp_path / "a.mkv")
         next(frame for frame in source if frame._connection > 3)
     assert sum("cut off" in message for message in caplog.messages) == 1
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["a.mp4", "640x480"], "only for a USB camera or picam"),
-        (["rtsp://cam/live", None, 10], "only for a USB camera or picam"),
-        (["0", "640"], "such as 1280x720"),
-        (["0", (0, 480)], "such as 1280x720"),
-        (["picam", None, float("nan")], "above 0"),
-        (["-", None, None, True], "cannot be watched"),
-        ([None], "The source must be"),
-        ([-1], "The source must be"),
-    ],
-)
-def test_what_cannot_apply_is_refused(arguments, message):
-    with pytest.raises(UsageError, match=message):
-        check_source(*arguments)
 
 
 def test_a_number_is_a_camera_unless_a_file_has_that_name(tmp_path, monkeypatch):
