@@ -2,7 +2,6 @@
 
 import copy
 import logging
-import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ from tercel.app.option_values import (
 from tercel.app.stages import untimed
 from tercel.app.strategy import Strategy
 from tercel.inference.errors import UsageError
+from tercel.inference.forks import ForkSafeLock
 from tercel.inference.graph import Array
 from tercel.inference.network import Network
 from tercel.inference.plan.tasks import BACKENDS
@@ -99,15 +99,17 @@ class Detector:
         self._threads = threads
         self._timed: Timed = untimed
 
-        self._found = found = recognise(*open_model(model), labels)
-        self._strategy = strategy = Strategy(found, as_exported, input_size)
+        opened = open_model(model)  # outside the lock: a fork must not wait for a download
+        self._building = ForkSafeLock()
+        with self._building:
+            self._found = found = recognise(*opened, labels)
+            self._strategy = strategy = Strategy(found, as_exported, input_size)
         assert found.head is not None
         self.labels = shown_names(found.recipe.labels, found.head.classes)
         self._names = np.array(self.labels, object)
         self._choose(score, iou, classes, max_detections, tiles)
 
         self._engines: OrderedDict[Size, _Engine] = OrderedDict()
-        self._building = threading.Lock()
         # Planning now shows any fault before the first frame, and most video has this shape.
         engine = self._engine(strategy.size_for(16, 9))
         self._decoder(engine)

@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 
 import tercel
+from tercel.app.strategy import Strategy
 from tercel.inference.errors import UsageError
+from tercel.models import evidence
 from tercel.preprocess.frame import Frame
 from tests.app.test_families import content
 from tests.support import detectors
 from tests.support.detectors import Body, scene
+from tests.support.forking import exit_code_of_child, hold_until_a_fork
 from tests.support.metadata import model_file
 
 
@@ -96,6 +99,23 @@ def test_threads_share_a_detector_across_more_shapes_than_it_keeps():
     for (_, box), found in zip(jobs, results, strict=True):
         np.testing.assert_allclose(found.boxes, [box], atol=1)
     assert len(detector._engines) == 8
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.parametrize("step", [(Strategy, "build"), (evidence, "tail_of")], ids=["plan", "read"])
+def test_a_child_forked_while_another_thread_prepares_can_detect(monkeypatch, step):
+    shared, box = tercel.Detector(content("yolov8")), (4, 8, 28, 30)
+
+    def detect(size):
+        for detector in (shared, tercel.Detector(content("yolov8"))):
+            assert detector(scene(*size, box)).boxes.tolist() == [pytest.approx(box, abs=1)]
+
+    inside = hold_until_a_fork(monkeypatch, *step)
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(detect, (64, 128))
+        assert inside.wait(60)
+        assert exit_code_of_child(lambda: detect((128, 32))) == 0
+        other.result()
 
 
 def test_tiles_find_a_small_object_and_report_a_large_one_once():

@@ -1,6 +1,5 @@
 """Forking while another thread is planning or compiling."""
 
-import multiprocessing
 import threading
 
 import numpy as np
@@ -9,39 +8,21 @@ import pytest
 import tercel
 from tercel.inference import forks
 from tercel.inference.run import plans
+from tests.support.forking import exit_code_of_child, hold_until_a_fork
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
-
-
-def exit_code_of_child(work):
-    child = multiprocessing.get_context("fork").Process(target=work)
-    child.start()
-    child.join(30)
-    code = child.exitcode
-    child.kill()
-    return code
 
 
 @pytest.mark.parametrize("step", ["specialize", "load_kernels"])
 def test_a_fork_waits_for_another_threads_plan(monkeypatch, step):
     g = tercel.GraphBuilder()
     network = tercel.load(g.build(y=g.neg(g.input("x", [-1], example_shape=[1]))))
-    inside, real_step = threading.Event(), getattr(plans, step)
-
-    def held_until_a_fork(*arguments):
-        if not inside.is_set():
-            inside.set()
-            for _ in range(3000):
-                if forks._gate._forking:
-                    break
-                threading.Event().wait(0.01)
-        return real_step(*arguments)
 
     def run(count):
         found = network.session().run(np.ones(count, "f4"))["y"]
         assert found.tolist() == [-1] * count
 
-    monkeypatch.setattr(plans, step, held_until_a_fork)
+    inside = hold_until_a_fork(monkeypatch, plans, step)
     planner = threading.Thread(target=run, args=[5])
     planner.start()
     assert inside.wait(60)
