@@ -41,23 +41,17 @@ def parse_yaml(text: str, path: Path, *, holds_secrets: bool = False) -> Any:
     """
     import yaml
 
-    class Loader(yaml.BaseLoader):
-        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-            mapping = super().construct_mapping(node, deep)
-            seen = set()
-            for key, _ in node.value:
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(None, None, f"{key.value} again", key.start_mark)
-                seen.add(key.value)
-            return mapping
+    from tercel.models import yaml_values
 
     try:
-        return yaml.load(text, Loader)
-    except (yaml.YAMLError, RecursionError) as error:
+        return yaml_values.load(text)
+    except yaml_values.LimitError as error:
+        raise ModelError(f"{path} {error}") from None
+    except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"line {mark.line + 1}" if mark else "it"
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        if "'\\t'" in cause:
+        if mark and text[mark.index : mark.index + 1] == "\t":
             cause = "a tab where only spaces may stand"
         elif "\xa0" in text:
             number = text.partition("\xa0")[0].count("\n") + 1

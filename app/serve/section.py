@@ -15,6 +15,7 @@ from tercel.inference.errors import TercelError, UsageError
 
 Reader = Callable[[Any], Any]
 
+_MOST_MISTAKES = 100  # to list; finding the advice for each takes time
 _NOTHING = ("", "~", "null", "Null", "NULL")
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -24,8 +25,9 @@ class ConfigError(UsageError):
 
     def __init__(self, path: object, mistakes: Collection[str]) -> None:
         unique = list(dict.fromkeys(mistakes))
-        listed = "".join(f"\n  {mistake}" for mistake in unique)
-        several = f"{path} has {len(unique)} mistakes:{listed}"
+        listed = "".join(f"\n  {mistake}" for mistake in unique[:_MOST_MISTAKES])
+        at_least = "at least " if len(mistakes) >= _MOST_MISTAKES else ""
+        several = f"{path} has {at_least}{min(len(unique), _MOST_MISTAKES)} mistakes:{listed}"
         super().__init__(several if len(unique) > 1 else f"In {path}, {unique[0]}")
 
 
@@ -65,7 +67,8 @@ def read_section(
     values: dict[str, Any] = {}
     for key, entry in _merged(given).items():
         if key not in readers:
-            mistakes.append(_unknown(prefix, key, entry, readers, advice))
+            if len(mistakes) < _MOST_MISTAKES:
+                mistakes.append(_unknown(prefix, key, entry, readers, advice))
             continue
         try:
             is_left_out = is_nothing(entry) and readers[key] is not secret

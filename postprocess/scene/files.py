@@ -4,13 +4,14 @@ import difflib
 import math
 import os
 from collections.abc import Sequence
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tercel.inference.errors import TercelError
 from tercel.models.text_files import parse_yaml, read_text
-from tercel.postprocess.scene.shapes import Point, Scene, SceneError, Shape, area, edges, side
+from tercel.postprocess.scene.shapes import Point, Scene, SceneError, Shape, area, edges
 from tercel.preprocess.source import printable
 
 MOST_SHAPES = 100  # in each section
@@ -144,17 +145,23 @@ def _polygon(key: str, points: list[Point]) -> list[Point]:
         raise _MistakeError(
             f"{key} needs 3 or more different points; list every corner, all four for a rectangle."
         )
-    for first, second in combinations(edges(points), 2):
-        if _straddles(first, second) and _straddles(second, first):
-            raise _MistakeError(f"{key} crosses itself; list its corners in order round the edge.")
+    if _crosses_itself(points):
+        raise _MistakeError(f"{key} crosses itself; list its corners in order round the edge.")
     if area(points) < _SMALLEST**2:
         raise _MistakeError(f"{key} encloses no area; move its corners out of a straight line.")
     return points
 
 
-def _straddles(edge: tuple[Point, Point], line: tuple[Point, Point]) -> bool:
-    low, high = sorted(side(*line, point) for point in edge)
-    return low < -1e-9 and high > 1e-9
+def _crosses_itself(polygon: list[Point]) -> bool:
+    """Two edges cross if each has its ends on opposite sides of the other."""
+    x, y = np.array([*polygon, polygon[0]]).T
+    dx, dy = np.diff(x)[:, None], np.diff(y)[:, None]
+    # As `side`, for each edge (rows) and each corner (columns).
+    sides = (x - x[:-1, None]) * dy - (y - y[:-1, None]) * dx
+    margin = 1e-9 * np.hypot(dx, dy)
+    left, right = sides < -margin, sides > margin
+    straddles = (left[:, :-1] & right[:, 1:]) | (right[:, :-1] & left[:, 1:])
+    return bool((straddles & straddles.T).any())
 
 
 def _classes(key: str, data: Any) -> tuple[str, ...]:
@@ -180,7 +187,7 @@ def _is_blank(data: Any) -> bool:
 
 
 def _shown(data: Any, depth: int = 0) -> str:
-    """Briefly, as it was typed. YAML's aliases can make a list of any size from a few lines."""
+    """Briefly, as it was typed."""
     if isinstance(data, list | tuple):
         items = [_shown(item, depth + 1) for item in data[:4]] if depth < 2 else []
         return f"[{', '.join(items + ['...'] * (len(items) < len(data)))}]"

@@ -59,7 +59,7 @@ class Scene:
     def check_classes(self, labels: Sequence[str], kept_ids: Collection[int] | None = None) -> None:
         """Refuse a class that the model lacks, or that could never be counted."""
         for key, shape in self.keyed_shapes():
-            for name in shape.classes:
+            for name in dict.fromkeys(shape.classes):
                 try:
                     ids = find_classes([name], labels)
                 except UsageError as error:
