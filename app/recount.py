@@ -13,6 +13,7 @@ from tercel.postprocess.detections import Detections
 from tercel.postprocess.scene.counter import SceneCounter
 from tercel.postprocess.scene.events import Tally, Totals
 from tercel.postprocess.scene.shapes import Scene, Shape
+from tercel.postprocess.tracking.neighbours import CrowdError
 from tercel.postprocess.tracking.tracker import Tracker
 from tercel.postprocess.writers.records import (
     Record,
@@ -24,6 +25,7 @@ from tercel.postprocess.writers.records import (
 log = logging.getLogger(__name__)
 
 LONGEST_LINE = 16 << 20
+MOST_DETECTIONS = 10_000  # in one record
 _MOST_OPEN_SOURCES = 1000  # whose records may alternate; the one silent for longest is finished
 _MOST_CLASSES = 10_000
 _REMEDY = "give a .jsonl file that `tercel detect` or `tercel batch` wrote"
@@ -39,7 +41,7 @@ def recount(file: BinaryIO, name: str, scene: Scene, score: float | None) -> dic
     runs: OrderedDict[str, _Run] = OrderedDict()
     classes: set[tuple[str, int]] = set()
     has_warned = False
-    for entry in _read(file, name):
+    for number, entry in _read(file, name):
         run = runs.pop(entry["source"], None)
         if run and entry["time"] < run.time:  # files joined end to end may hold a source twice
             totals.merge(run.finish())
@@ -62,7 +64,10 @@ def recount(file: BinaryIO, name: str, scene: Scene, score: float | None) -> dic
                 " faint detections that bridge gaps are missing; detect with --track instead.",
                 name,
             )
-        run.add(entry)
+        try:
+            run.add(entry)
+        except CrowdError as error:
+            raise RecordsError(f"At line {number} of {name}, {error}") from None
     for run in runs.values():
         totals.merge(run.finish())
     _warn_of_absent_classes(scene, classes, name)
@@ -109,7 +114,8 @@ class _Run:
         return self._counter.totals.as_dict()
 
 
-def _read(file: BinaryIO, name: str) -> Iterator[Record]:
+def _read(file: BinaryIO, name: str) -> Iterator[tuple[int, Record]]:
+    """Each record, after the number of its line."""
     decoder = msgspec.json.Decoder(Record)
     is_empty = True
     for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), b""), 1):
@@ -135,13 +141,18 @@ def _read(file: BinaryIO, name: str) -> Iterator[Record]:
                 ) from None
             log.warning("The last line of %s is cut short, and is left out.", name)
             return
+        if len(entry["detections"]) > MOST_DETECTIONS:
+            raise RecordsError(
+                f"Line {number} of {name} has {len(entry['detections']):,} detections, over the"
+                f" limit of {MOST_DETECTIONS:,} a frame; detect with a lower --max-detections."
+            )
         if any(d["box"][2] < d["box"][0] or d["box"][3] < d["box"][1] for d in entry["detections"]):
             raise RecordsError(
                 f"Line {number} of {name} has a box that ends before it starts; give boxes as"
                 " x1, y1, x2, y2."
             )
         is_empty = False
-        yield entry
+        yield number, entry
     if is_empty:
         raise RecordsError(f"{name} is empty; {_REMEDY}.")
 

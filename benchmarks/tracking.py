@@ -1,6 +1,6 @@
 """Accuracy of tracking, counting and the motion gate on the corpus. Needs the test extra.
 
-python -m benchmarks.tracking CORPUS [--sensitivity]
+python -m benchmarks.tracking CORPUS [--sensitivity | --crowds]
 """
 
 import argparse
@@ -17,6 +17,7 @@ from tercel.app.pipeline_options import PipelineOptions
 from tercel.postprocess.tracking import kalman, lifetime, pairing, track
 from tercel.preprocess.motion import MotionGate
 from tests.support import mot
+from tests.support.tracks import crowd
 
 # Those that can matter on the MOT15 detections, which have one class and no weak scores.
 DEFAULTS = {
@@ -89,6 +90,20 @@ def counting(corpus: Path) -> str:
     return f"{table}\nTracker.update: {np.median(seconds) * 1000:.2f} ms a frame"
 
 
+def crowds() -> str:
+    """Made-up walkers, equally dense at every size."""
+    rows = [["objects", "ms a frame", "microseconds an object"]]
+    for count in (3, 30, 150, 600, 2400, 10_000):
+        tracker, seconds = tercel.Tracker(), []
+        for index, found in enumerate(crowd(count, frames=30)):
+            start = time.process_time()
+            tracker.update(found, index / 10)
+            seconds.append(time.process_time() - start)
+        median = np.median(seconds)
+        rows.append([f"{count:,}", f"{median * 1e3:.2f}", f"{median / count * 1e6:.0f}"])
+    return format_table(rows, ">>>")
+
+
 def motion(corpus: Path) -> str:
     rows = [["clip", "skipped", "ms a frame"]]
     for clip in sorted((corpus / "video").iterdir()):
@@ -104,8 +119,13 @@ def motion(corpus: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--sensitivity", action="store_true", help="vary each tracker default")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--sensitivity", action="store_true", help="vary each tracker default")
+    only.add_argument("--crowds", action="store_true", help="time the tracker by size of crowd")
     arguments = parser.parse_args()
+    if arguments.crowds:
+        print(crowds())
+        return
     for part in [sensitivity] if arguments.sensitivity else [tracking, counting, motion]:
         print(part(arguments.corpus), end="\n\n", flush=True)
 

@@ -54,6 +54,7 @@ class SceneCounter:
         events = self._resize(entry["width"], entry["height"])
         self._entry, time, is_carried = entry, entry["time"], entry.get("carried")
         self._patience.advance(time)
+        origins = self._claim_origins(entry)
         untracked: list[Box] = []
         for seen in entry["detections"]:
             track_id = seen.get("track_id")
@@ -62,7 +63,8 @@ class SceneCounter:
                 continue
             path: list[tuple[float, Box]] = [(time, seen["box"])]
             if track_id not in self._tracks:
-                path = self._origin(seen["box"], entry) + path
+                if origin := origins[track_id]:
+                    path.insert(0, origin)
                 self._tracks[track_id] = self._start(seen, *path[0])
             track = self._tracks[track_id]
             track.seen, track.time = seen, time
@@ -101,12 +103,19 @@ class SceneCounter:
         self._origins = Origins()
         return self.end_tracks()
 
-    def _origin(self, box: Box, entry: Record) -> list[tuple[float, Box]]:
+    def _claim_origins(self, entry: Record) -> dict[int, tuple[float, Box] | None]:
+        """By id, for the tracks that are new in this record."""
+        new: dict[int, Box] = {}
+        for seen in entry["detections"]:
+            if (track_id := seen.get("track_id")) is not None and track_id not in self._tracks:
+                new.setdefault(track_id, seen["box"])
+        if not new:
+            return {}
         # The wait may have been spent on carried frames, which are not remembered.
         since = entry["time"] - 2 * self._patience.seconds
         present = [seen["box"] for seen in entry["detections"]]
-        origin = self._origins.claim(box, entry["time"], since, present)
-        return [origin] if origin else []
+        origins = self._origins.claim([*new.values()], entry["time"], since, present)
+        return dict(zip(new, origins, strict=True))
 
     def _start(self, seen: RecordedDetection, time: float, origin: Box) -> _Followed:
         first = Step.of(origin, time, *self._size)

@@ -7,17 +7,18 @@ objects that are far apart cost one step each.
 import heapq
 import math
 
-import numpy as np
-
 from tercel.inference.graph import Array
 
 
-def assign(gains: Array) -> dict[int, int]:
-    """The column of each paired row, for the largest total gain. Only gains above 0 may pair."""
-    rows, columns = np.nonzero(gains > 0)
+def assign(rows: Array, columns: Array, gains: Array) -> dict[int, int]:
+    """The column of each paired row, for the largest total gain.
+
+    The arguments list the possible pairs. Only those with a gain above 0 may be chosen.
+    """
+    useful = (gains > 0).nonzero()
     options: dict[int, dict[int, float]] = {}
     for row, column, gain in zip(
-        rows.tolist(), columns.tolist(), gains[rows, columns].tolist(), strict=True
+        rows[useful].tolist(), columns[useful].tolist(), gains[useful].tolist(), strict=True
     ):
         # Column ~row is the row's own, and stands for staying single.
         options.setdefault(row, {~row: 0.0})[column] = gain

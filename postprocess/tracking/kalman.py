@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from tercel.inference.graph import Array
+from tercel.postprocess.tracking.neighbours import near
 
 # Standard deviations.
 CENTRE_NOISE = 0.08  # of a detected centre, in sizes
@@ -110,15 +111,26 @@ class BoxFilter:
         self._y.rest()
 
 
-def surprise(expected: Array, measured: Array) -> Array:
-    """The negative log-likelihood of each measurement (columns) under each prediction (rows).
+def surprise(expected: Array, measured: Array, limit: float) -> tuple[Array, Array, Array]:
+    """The negative log-likelihood of measurements under predictions, wherever it may be in `limit`.
 
     It is 0 for a perfect fit to a perfectly known box. A vague prediction pays for its spread, so
     a track that was seen a moment ago wins over one that has been lost for a while.
+
+    Returns the prediction, the measurement and the surprise of each such pair.
     """
     noise = np.square([CENTRE_NOISE, CENTRE_NOISE, SIDE_NOISE, SIDE_NOISE])
     variances = expected[:, 4:] + noise
-    spread = np.log(variances / noise).sum(axis=1, keepdims=True) / 2
+    spread = np.log(variances / noise).sum(axis=1) / 2
     variances[:, :2] *= np.exp(expected[:, 2:3] + expected[:, 3:4])
-    distance = (np.square(measured - expected[:, None, :4]) / variances[:, None]).sum(axis=2)
-    return np.asarray((TAIL + 4) / 2 * np.log1p(distance / TAIL) + spread)
+    weight = (TAIL + 4) / 2
+
+    def reach() -> Array:
+        """The last line below, solved for the error along one axis that alone reaches the limit."""
+        distance = TAIL * np.expm1(np.maximum(limit - spread, 0) / weight)
+        return np.asarray(np.sqrt(distance[:, None] * variances[:, :2]))
+
+    rows, columns = near(expected[:, :2], measured[:, :2], reach)
+    errors = measured.take(columns, axis=0) - expected[:, :4].take(rows, axis=0)
+    distance = (np.square(errors) / variances.take(rows, axis=0)).sum(axis=1)
+    return rows, columns, weight * np.log1p(distance / TAIL) + spread[rows]

@@ -2,7 +2,8 @@
 
 As in ByteTrack, strong detections are paired first, weak ones may continue the tracks that are
 left, and only strong ones start a track. Pairs are judged by likelihood rather than by overlap,
-because at a few frames a second an object's boxes no longer overlap.
+because at a few frames a second an object's boxes no longer overlap. Only neighbours are
+compared, so the work grows with the number of objects rather than with its square.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from tercel.postprocess.detections import Detections
 from tercel.postprocess.nms import areas, intersections
 from tercel.postprocess.tracking.assignment import assign
 from tercel.postprocess.tracking.kalman import measure, surprise
+from tercel.postprocess.tracking.neighbours import Pairs, near, overlapping
 from tercel.postprocess.tracking.track import Track
 
 # In the units of `surprise`.
@@ -37,18 +39,21 @@ def pair(
     """The track that each row of the detections continues, if any."""
     if not (tracks and len(found)):
         return {}
-    costs = surprise(np.array([track.filter.predict(time) for track in tracks]), measured)
-    costs += CLASS_CHANGE * (np.array([[track.kind[0]] for track in tracks]) != found.class_ids)
-    gains = (STRONG_LIMIT - costs) * strong
-    if young := [index for index, track in enumerate(tracks) if not track.is_confirmed]:
-        # They yield to confirmed tracks, but reach just as far where there is no rival.
-        gains[young] = np.maximum(gains[young] - UNCONFIRMED, gains[young] / 100)
-    pairs = assign(gains)
+    expected = np.array([track.filter.predict(time) for track in tracks])
+    indices, rows, costs = surprise(expected, measured, max(STRONG_LIMIT, WEAK_LIMIT))
+    costs += CLASS_CHANGE * (_class_ids(tracks)[indices] != found.class_ids[rows])
+    gains = (STRONG_LIMIT - costs) * strong[rows]
+    if not all(confirmed := [track.is_confirmed for track in tracks]):
+        # The others yield to confirmed tracks, but reach just as far where there is no rival.
+        yielding = np.maximum(gains - UNCONFIRMED, gains / 100)
+        gains = np.where(np.array(confirmed)[indices], gains, yielding)
+    pairs = assign(indices, rows, gains)
     if len(pairs) < len(tracks) and not strong.all():
-        usable = ~(strong | _echoes(found, slice(None), list(pairs.values())).any(axis=1))
-        gains = (WEAK_LIMIT - costs) * usable
-        gains[list(pairs)] = 0
-        pairs |= assign(gains)
+        usable, waiting = ~strong, np.ones(len(tracks), bool)
+        waiting[list(pairs)] = False
+        echoes, _ = _echoes(found, usable.nonzero()[0], np.array([*pairs.values()], np.intp))
+        usable[echoes] = False
+        pairs |= assign(indices, rows, (WEAK_LIMIT - costs) * (usable[rows] & waiting[indices]))
     return {row: tracks[index] for index, row in pairs.items()}
 
 
@@ -63,11 +68,12 @@ def pair_jumps(
     if not (tracks and rows):
         return {}
     expected = measure(np.array([track.filter.box for track in tracks]))
-    errors = np.abs(measured[rows] - expected[:, None])
-    sizes = np.exp((expected[:, 2:3] + expected[:, 3:4]) / 2)
-    distances = np.hypot(errors[..., 0], errors[..., 1]) / sizes + errors[..., 2] + errors[..., 3]
-    alike = np.array([[track.kind[0]] for track in tracks]) == found.class_ids[rows]
-    pairs = assign((JUMP - distances) * alike)
+    sizes, fresh = np.exp((expected[:, 2] + expected[:, 3]) / 2), measured.take(rows, axis=0)
+    indices, columns = near(expected[:, :2], fresh[:, :2], lambda: JUMP * sizes[:, None])
+    x, y, width, height = np.abs(fresh.take(columns, axis=0) - expected.take(indices, axis=0)).T
+    distances = np.hypot(x, y) / sizes[indices] + width + height
+    alike = _class_ids(tracks)[indices] == found.class_ids[rows][columns]
+    pairs = assign(indices, columns, (JUMP - distances) * alike)
     return {rows[column]: tracks[index] for index, column in pairs.items()}
 
 
@@ -77,30 +83,44 @@ def newcomers(found: Detections, strong: Array, paired: Sequence[int]) -> list[i
     if not free:
         return []
     rows = sorted(free, key=lambda row: (-found.scores[row], row))
-    taken = list(paired)
-    for row, echoes in zip(rows, _echoes(found, rows, slice(None)), strict=True):
-        if not echoes[taken].any():
-            taken.append(row)
-    return taken[len(paired) :]
+    echoes, originals = _echoes(found, np.array(rows), np.array([*paired, *rows]))
+    taken = {*paired, *rows}
+    # Pairs come in the order of `rows`, so a better row is settled before it is asked about.
+    place = {row: number for number, row in enumerate(rows)}
+    for echo, original in zip(echoes.tolist(), originals.tolist(), strict=True):
+        if original in taken and place.get(original, -1) < place[echo]:
+            taken.discard(echo)
+    return [row for row in rows if row in taken]
 
 
 def merged_shares(seen: Sequence[Track], lost: Sequence[Track]) -> list[float]:
     """For each track that was seen, the largest share of it that a lost one of its class covers."""
+    shares = [0.0] * len(seen)
     if not (seen and lost):
-        return [0.0] * len(seen)
+        return shares
     ours, theirs = (np.array([track.filter.box for track in group]) for group in (seen, lost))
-    alike = [[track.kind == other.kind for other in lost] for track in seen]
-    shared = (intersections(ours[:, None], theirs) * alike).max(axis=1)
-    shares: list[float] = (shared / np.maximum(areas(ours), 1e-12)).tolist()
+    rows, columns = overlapping(ours, theirs)
+    shared = intersections(ours.take(rows, axis=0), theirs.take(columns, axis=0))
+    shared /= np.maximum(areas(ours), 1e-12)[rows]
+    for row, column, share in zip(rows.tolist(), columns.tolist(), shared.tolist(), strict=True):
+        if share > shares[row] and seen[row].kind == lost[column].kind:
+            shares[row] = share
     return shares
 
 
-def _echoes(found: Detections, rows: list[int] | slice, columns: list[int] | slice) -> Array:
-    """Whether each pair of these detections is likely to be one object."""
+def _class_ids(tracks: Sequence[Track]) -> Array:
+    return np.array([track.kind[0] for track in tracks])
+
+
+def _echoes(found: Detections, rows: Array, others: Array) -> Pairs:
+    """The pairs of these detections that are likely to be one object, in the order of `rows`."""
     boxes = found.boxes.astype(np.float64)
-    first, second = boxes[rows, None], boxes[columns]
-    shared, sizes = intersections(first, second), (areas(first), areas(second))
-    union = sizes[0] + sizes[1] - shared
-    nested = (shared > NESTED_SHARE * np.minimum(*sizes)) & (shared > _NESTED_IOU * union)
-    same_class = found.class_ids[rows, None] == found.class_ids[columns]
-    return np.asarray(np.where(same_class, nested, shared > ECHO_IOU * union))
+    ours, theirs = overlapping(boxes.take(rows, axis=0), boxes.take(others, axis=0))
+    rows, others, sizes = rows[ours], others[theirs], areas(boxes)
+    shared = intersections(boxes.take(rows, axis=0), boxes.take(others, axis=0))
+    first, second = sizes[rows], sizes[others]
+    union = first + second - shared
+    nested = (shared > NESTED_SHARE * np.minimum(first, second)) & (shared > _NESTED_IOU * union)
+    same_class = found.class_ids[rows] == found.class_ids[others]
+    is_echo = np.where(same_class, nested, shared > ECHO_IOU * union)
+    return rows[is_echo], others[is_echo]

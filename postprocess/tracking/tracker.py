@@ -47,7 +47,7 @@ class Tracker:
             time: The frame's time in seconds, no earlier than that of the last call.
 
         Raises:
-            TercelError: if the arguments are not as described.
+            TercelError: if the arguments are not as described, or the frame is too crowded.
         """
         if not isinstance(detections, Detections):
             raise InputError(

@@ -165,6 +165,36 @@ def test_bad_records_get_one_sentence(count, spoil, words):
     assert words in err
 
 
+def frames_of(corners, tracked):
+    """Three records, in which small boxes at these corners move to the right."""
+    for frame in range(3):
+        detections = [
+            {"label": "car", "class_id": 1, "score": 0.9, "box": [x, y, x + 10, y + 10]}
+            | ({"track_id": i if frame else None} if tracked else {})
+            for i, (x, y) in enumerate(np.add(corners, (frame * 6, 0)).tolist())
+        ]
+        entry = {"source": "a", "frame": frame, "time": frame / 10, "detections": detections}
+        yield msgspec.json.encode(entry | {"width": 1024, "height": 1024}) + b"\n"
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+def test_the_most_detections_in_a_frame(count, tracked):
+    grid = [(x * 40 + 25, y * 40) for x in range(100) for y in range(100)]
+    status, totals, _ = count(frames_of(grid, tracked), "--json", scene=GATE)
+    # The column at x = 505 starts with its centres 2 pixels short of the line.
+    assert (status, totals["lines"]["gate"]) == (0, {"car": {"in": 100, "out": 0}})
+    status, _, err = count(frames_of([*grid, (0, 0)], tracked))
+    assert status == 1
+    assert "Line 1 of a.jsonl has 10,001 detections, over the limit of 10,000" in err
+
+
+@pytest.mark.parametrize(("tracked", "line"), [(False, 1), (True, 2)])
+def test_a_heap_of_boxes_is_refused(count, tracked, line):
+    status, _, err = count(frames_of([(50, 50)] * 1500, tracked))
+    assert status == 1
+    assert f"At line {line} of a.jsonl, a frame is too crowded" in err
+
+
 def test_bad_arguments(count):
     assert "Cannot read gone.jsonl" in count([], name="gone.jsonl")[2]
     assert "is a folder" in count([], name=".")[2]

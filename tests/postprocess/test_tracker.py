@@ -38,7 +38,7 @@ def test_assignment_finds_the_best_total():
         square = np.zeros((5, 5))
         square[: gains.shape[0], : gains.shape[1]] = np.maximum(gains, 0)
         best = square[range(5), list(itertools.permutations(range(5)))].sum(axis=1).max()
-        pairs = assign(gains)
+        pairs = assign(*np.indices(gains.shape).reshape(2, -1), gains.ravel())
         assert len(set(pairs.values())) == len(pairs)
         assert all(gains[pair] > 0 for pair in pairs.items())
         assert sum(gains[pair] for pair in pairs.items()) == pytest.approx(best)

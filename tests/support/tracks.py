@@ -70,3 +70,20 @@ class Watch:
 
     def told(self):
         return [event.get("direction", event["type"]) for event in self.events]
+
+
+def crowd(count, frames, seed=0, fps=10, room=100):
+    """The detections of each frame, for walkers who have `room` pixels square each.
+
+    They differ in size and class. Some go undetected, some score weakly, and some get two boxes.
+    """
+    rng = np.random.default_rng(seed)
+    places = rng.uniform(0, room * count**0.5, (count, 2))
+    speeds = rng.normal(0, 30, (count, 2))
+    sizes = (20, 50) * rng.lognormal(0, 0.3, (count, 1))
+    classes = rng.integers(0, len(LABELS), count)
+    for index in range(frames):
+        rows = np.repeat(np.arange(count), rng.choice(3, count, p=(0.05, 0.92, 0.03)))
+        corners = (places + speeds * index / fps)[rows] + rng.normal(0, 1.5, (len(rows), 2))
+        boxes = np.hstack([corners, corners + sizes[rows] * rng.lognormal(0, 0.05, corners.shape)])
+        yield tercel.Detections(boxes, rng.uniform(0.3, 1, len(rows)), classes[rows])
