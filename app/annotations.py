@@ -1,15 +1,20 @@
 """Reading a COCO annotation file, and finding its photos."""
 
 import codecs
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import cv2
 import msgspec
 import numpy as np
 
 from tercel.inference.errors import TercelError
 from tercel.inference.graph import Array
+from tercel.preprocess import container
+from tercel.preprocess.pictures import decoder_of
+from tercel.preprocess.source import SourceError
 
 MAX_BYTES = 1 << 30
 
@@ -59,12 +64,16 @@ class Annotations:
     def read_photo(self, image: Image) -> Array:
         """Decoded by OpenCV, as for published figures: an int8 model feels a level's difference."""
         path = self.file_of(image)
+        if _is_too_large(path):
+            raise AnnotationError(container.too_large(str(path)))
         content = np.fromfile(path, np.uint8)
         # Tools differ on whether they annotate a photo upright or as stored. Its size tells which.
         for turning in (0, cv2.IMREAD_IGNORE_ORIENTATION):
             photo = cv2.imdecode(content, cv2.IMREAD_COLOR | turning) if content.size else None
             if photo is None:
                 raise AnnotationError(f"{path} is not a photo that can be read; replace it.")
+            if photo.shape[0] * photo.shape[1] > container.MAX_PIXELS:  # FFmpeg could not tell
+                raise AnnotationError(container.too_large(str(path)))
             if not image.width or photo.shape[:2] == (image.height, image.width):
                 return photo
             height, width = photo.shape[:2]
@@ -72,6 +81,21 @@ class Annotations:
             f"{path} is {width}x{height}, but {self.path} says"
             f" {image.width}x{image.height}; use the photos that were annotated."
         )
+
+
+def _is_too_large(path: Path) -> bool:
+    """OpenCV tells a photo's size only by decoding it, so FFmpeg reads the header first."""
+    with ExitStack() as resources:
+        try:
+            file, _ = container.open_container(path, str(path), resources)
+            for stream in file.streams.video[:1]:
+                # Over the limit, FFmpeg may withhold the size and refuse to decode.
+                if (decoder := stream.codec_context) and not decoder.width:
+                    decoder_of(stream, 1, may_hold_back=False).decode(next(file.demux(stream)))
+                return bool(decoder) and decoder.width * decoder.height > container.MAX_PIXELS
+        except (SourceError, av.FFmpegError) as error:
+            return isinstance(error, av.ArgumentError)
+    return False
 
 
 def read_annotations(path: Path, folder: Path) -> Annotations:

@@ -8,6 +8,7 @@ import pytest
 import tercel
 from tercel.app.cli import main
 from tercel.models import coco
+from tercel.preprocess import container
 from tests.support import detectors
 from tests.support.detectors import Body, scene
 from tests.support.metadata import model_file
@@ -144,6 +145,24 @@ def test_eval_refuses_what_it_cannot_measure(run, tmp_path, monkeypatch, damage,
     status, text, errors = run(detectors.blazeface(), "eval", *arguments)
     assert (status, text) == (1, "")
     assert message in errors
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".webp", ".tif", ".bmp"])
+def test_eval_keeps_to_the_limit_on_pixels(run, tmp_path, monkeypatch, suffix):
+    arguments = dataset(tmp_path, {1: "face"}, 1)
+    cv2.imwrite(str(tmp_path / f"large{suffix}"), scene(256, 256, BOXES[1]))
+    rewrite(tmp_path, '"1.png", "width": 128, "height": 128', f'"large{suffix}"')
+    monkeypatch.setattr(container, "MAX_PIXELS", 256 * 256)
+    assert run(detectors.blazeface(), "eval", *arguments)[0] == 0
+
+    decoded, imdecode = [], cv2.imdecode
+    monkeypatch.setattr(cv2, "imdecode", lambda *a: decoded.append(len(a[0])) or imdecode(*a))
+    monkeypatch.setattr(container, "MAX_PIXELS", 256 * 256 - 1)
+    status, text, errors = run(detectors.blazeface(), "eval", *arguments)
+    assert (status, text) == (1, "")
+    assert f"large{suffix} is over the limit of" in errors
+    if suffix != ".bmp":  # which takes no more memory than its file
+        assert (tmp_path / f"large{suffix}").stat().st_size not in decoded
 
 
 @pytest.mark.parametrize("option", ["--as-exported", "--input-size=320"])
