@@ -6,6 +6,7 @@ over. From a live source nothing runs ahead: a frame is taken only when it can b
 """
 
 import atexit
+import logging
 import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -29,7 +30,8 @@ from tercel.postprocess.writers.records import Noted
 from tercel.postprocess.writers.video import VideoWriter
 from tercel.preprocess.address import public
 from tercel.preprocess.capture import open_source
-from tercel.preprocess.source import printable
+from tercel.preprocess.folder import FrameFolder
+from tercel.preprocess.source import RATE_IS_ASSUMED, printable
 
 if TYPE_CHECKING:
     from tercel.app.follower import Follower
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from tercel.postprocess.scene.events import Event, Tally
 
 __all__ = ["PathLike", "Pipeline", "Result"]
+
+log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 
@@ -111,6 +115,10 @@ class Pipeline:
             )
             self._cleanup = cleanup.pop_all()
 
+        # A folder is often just photos, so its rate is worth a word only where results rest on it.
+        is_timed = options.tracks or options.fps is not None
+        if isinstance(self.source, FrameFolder) and is_timed and options.source_fps is None:
+            log.warning(RATE_IS_ASSUMED, self.source.name, float(self.source.rate))
         if follower is None and (options.tracks or options.motion or options.scene):
             from tercel.app.follower import Follower
 

@@ -5,13 +5,16 @@ from fractions import Fraction
 # Formats that are made to be cut and joined may restart their clock anywhere. As in ffmpeg, a
 # longer jump ahead than this is such a restart, and a shorter one is a gap in the recording.
 LONGEST_GAP = 10.0
+# A recorder that notes the time of day may pause for hours. A longer jump is its clock being set.
+LONGEST_PAUSE = 24 * 3600.0
 _JITTER_FRAMES = 3
 
 
 class Clock:
-    def __init__(self, time_base: Fraction, may_restart: bool) -> None:
+    def __init__(self, time_base: Fraction, longest_gap: float) -> None:
+        """Time carries on from the frame before after a jump of over `longest_gap` seconds."""
         self._numerator, self._denominator = time_base.numerator, time_base.denominator
-        self._may_restart = may_restart
+        self._longest_gap = longest_gap
         self._anchor: tuple[int, float] | None = None  # a timestamp and its time
         self._last = -1.0
         self._step = 0.0
@@ -33,7 +36,7 @@ class Clock:
             self._anchor = origin, start = self._anchor or (ticks, time)
             stated = start + (ticks - origin) * self._numerator / self._denominator
             went_back = stated < self._last - _JITTER_FRAMES * duration
-            if went_back or (self._may_restart and stated > time + LONGEST_GAP):
+            if went_back or stated > time + self._longest_gap:
                 self._anchor = (ticks, time)
             elif stated <= self._last:
                 time = self._last + min(0.001, duration / 10)

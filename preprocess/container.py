@@ -3,12 +3,12 @@
 import os
 import stat
 from contextlib import ExitStack, suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 
 from tercel.preprocess.pipe import Pipe
@@ -25,6 +25,9 @@ PHOTO_SUFFIXES |= {".bmp", ".pgm", ".ppm", ".tif", ".tiff"}
 # FFmpeg would play a text file as a scrolling terminal.
 _TEXT_FORMATS = {"adf", "bin", "idf", "tty", "xbin"}
 _STILL_BRANDS = {"avif", "heic", "heix", "mif1"}
+# Their video streams are one picture in several qualities.
+_ADAPTIVE_FORMATS = {"hls", "dash"}
+_NO_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
 
 
 def open_container(
@@ -69,7 +72,10 @@ def open_container(
 def _why_unreadable(path: Path | None, name: str) -> str:
     if path is not None:
         with suppress(OSError), path.open("rb") as file:
-            if file.read(8)[4:] == b"ftyp":
+            start = file.read(12).decode("latin-1")
+            if start[4:8] == "ftyp" and start[8:] in _STILL_BRANDS:
+                return f"{name} is a photo that is damaged or cut off; copy it again."
+            if start[4:8] == "ftyp":
                 return (
                     f"{name} is an MP4 or MOV file without a usable index, as when a recording"
                     " or a copy is cut off; copy it again or repair it."
@@ -92,6 +98,24 @@ def picture_stream(container: InputContainer, name: str) -> av.VideoStream:
     return stream
 
 
+def other_tracks(container: InputContainer, taken: av.VideoStream) -> list[av.VideoStream]:
+    """The footage besides `taken`, such as a dashcam's rear view. Covers and posters are none."""
+    if container.format.name in _ADAPTIVE_FORMATS:
+        return []
+    return [
+        stream
+        for stream in container.streams.video
+        if stream is not taken and not stream.disposition & _NO_FOOTAGE and stream.frames != 1
+    ]
+
+
+def is_bare(container: InputContainer) -> bool:
+    """Whether it is only a codec's data, with no container to give the frames times."""
+    name = container.format.name
+    is_pictures = name == "image2" or name.endswith("_pipe")
+    return is_pictures or Flags.no_timestamps in Flags(container.format.flags)
+
+
 def too_large(name: str) -> str:
     return f"{name} is over the limit of {MAX_PIXELS / 1e6:g} megapixels a frame; scale it down."
 
@@ -106,23 +130,3 @@ def is_photo(container: InputContainer, path: Path | None) -> bool:
 
 def _has_still_brand(container: InputContainer) -> bool:
     return container.metadata.get("major_brand") in _STILL_BRANDS
-
-
-def start_timestamp(container: InputContainer, first: av.VideoFrame) -> datetime | None:
-    """When the first picture was taken, by EXIF or else by the container."""
-    exif = first.metadata
-    if taken := exif.get("ExifIFD/DateTimeOriginal") or exif.get("DateTime"):
-        # EXIF times are local. Tag 0x9011, OffsetTimeOriginal, gives the zone if it is known.
-        local = taken.strip().replace(":", "-", 2)
-        return _parse_time(local + exif.get("ExifIFD/0x9011", "").strip()) or _parse_time(local)
-    created = _parse_time(container.metadata.get("creation_time", ""))
-    # A camera whose clock was never set writes the epoch.
-    return created if created and created.year > 1970 else None
-
-
-def _parse_time(text: str) -> datetime | None:
-    try:
-        time = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return time if time.year < datetime.max.year else None

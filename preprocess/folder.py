@@ -47,9 +47,10 @@ class FrameFolder(Source):
 
     def _read(self) -> Iterator[Frame]:
         first_index = None
+        told: set[str] = set()
         for index, path in enumerate(self._photos):
             try:
-                with MediaFile(path, printable(path), quiet=self._quiet) as photo:
+                with MediaFile(path, printable(path), quiet=self._quiet, told=told) as photo:
                     frame = next(iter(photo))
             except SourceError as error:
                 if not self._quiet:

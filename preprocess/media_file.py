@@ -1,6 +1,7 @@
 """The frames of a video, a photo, a pipe or a download, for as long as any can be decoded."""
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import datetime, timedelta
@@ -12,12 +13,14 @@ import av
 from av.format import Flags
 
 from tercel.preprocess import container as header
-from tercel.preprocess.clock import Clock
+from tercel.preprocess import timestamps
+from tercel.preprocess.clock import LONGEST_GAP, LONGEST_PAUSE, Clock
 from tercel.preprocess.damage import DamageLog
 from tercel.preprocess.frame import Frame
+from tercel.preprocess.photo_damage import STRICT_CODECS, StrictDecoder, gif_is_cut
 from tercel.preprocess.pictures import FrameMaker, decoder_of
 from tercel.preprocess.soundtrack import Soundtrack
-from tercel.preprocess.source import DEFAULT_RATE, Source, SourceError
+from tercel.preprocess.source import DEFAULT_RATE, RATE_IS_ASSUMED, Source, SourceError
 
 if TYPE_CHECKING:
     from tercel.preprocess.download import Download
@@ -41,12 +44,14 @@ class MediaFile(Source):
         sound: bool = False,
         threads: int = 1,
         quiet: bool = False,
+        told: set[str] | None = None,
     ) -> None:
         """Open `origin`, or standard input for None, and decode its first frame.
 
-        `quiet` is for a file that has been read before, and warned about then.
+        `quiet` is for a file that has been read before, and warned about then. `told` is as for
+        `FrameMaker`.
         """
-        self.name = name
+        self.name, self._quiet = name, quiet
         self._decoded = 0
         self._undecodable = 0  # packets, since the first frame
         self._true_rate: Fraction | None = None
@@ -64,6 +69,8 @@ class MediaFile(Source):
                 self._container, self._pipe = header.open_container(origin, name, resources)
                 self._download = None
                 self.is_still = header.is_photo(self._container, origin)
+            is_gif = self._container.format.name == "gif" and not self._pipe
+            self._is_cut_gif = is_gif and isinstance(origin, Path) and gif_is_cut(origin)
             self._feeder = self._pipe or self._download
             self._stream = stream = header.picture_stream(self._container, name)
             self.may_stall = self._feeder is not None
@@ -71,18 +78,24 @@ class MediaFile(Source):
             self.rate = stream.guessed_rate or stream.average_rate or DEFAULT_RATE
             self.expected_frames = 1 if self.is_still else self._guess_frame_count()
             self._time_base = stream.time_base or Fraction(1, 90000)
-            may_restart = Flags.ts_discont in Flags(self._container.format.flags)
-            self._clock = Clock(self._time_base, may_restart)
+            self._clock = Clock(self._time_base, self._longest_gap())
             if sound and isinstance(heard := self._container.streams.best("audio"), av.AudioStream):
                 self.sound = Soundtrack(heard, self._clock, self._read_on)
 
-            self._decoder = decoder_of(stream, 1 if self.is_still else threads, not self._pipe)
-            self._make_frame = FrameMaker(stream, name, quiet)
+            is_strict = (
+                header.is_bare(self._container) and stream.codec_context.name in STRICT_CODECS
+            )
+            decoder = decoder_of(
+                stream, 1 if self.is_still or is_strict else threads, not self._pipe
+            )
+            self._decoder = StrictDecoder(decoder) if is_strict else decoder
+            self._make_frame = FrameMaker(stream, name, quiet, told)
             self._packets = self._read_packets()
             self._frames = self._make_frames()
             self._first = next(self._frames, None)
             if self._first is None:
                 raise SourceError(self._why_no_frames())
+            self._warn_of_other_tracks()
             self._resources = resources.pop_all()
 
     def __iter__(self) -> Iterator[Frame]:
@@ -147,26 +160,37 @@ class MediaFile(Source):
 
     def _decode_packet(self, packet: "av.Packet[Any] | None") -> list[av.VideoFrame]:
         try:
-            return self._decoder.decode(packet)
+            pictures = self._decoder.decode(packet)
         except av.FFmpegError as error:
             # Where max_pixels refuses a photo, this is all that FFmpeg tells of it.
-            if self.is_still and isinstance(error, av.ArgumentError) and not self._decoder.width:
+            has_size = self._stream.codec_context.width
+            if self.is_still and isinstance(error, av.ArgumentError) and not has_size:
                 raise SourceError(header.too_large(self.name)) from None
             self._note_damage()
             self._undecodable += self._decoded > 0
             return []
+        if isinstance(self._decoder, StrictDecoder) and self._decoder.found_damage:
+            self._note_damage()
+        return pictures
 
     def _make_frames(self) -> Iterator[Frame]:
         by_dts = self._container.format.name in _DECODE_ORDER_FORMATS
         tick, nominal = float(self._time_base), float(1 / self.rate)
+        by_wall_clock = timestamps.has_wall_clock(self._container)
         start: datetime | None = None
         for picture in self._decode():
             if not self._decoded:
-                start = header.start_timestamp(self._container, picture)
-            duration = picture.duration * tick if picture.duration > 0 else nominal
+                start = timestamps.start_timestamp(self._container, picture)
+            elif self._decoded == 1:  # a single picture needs no rate
+                self._warn_of_no_rate()
+            # FFmpeg may give a wall clock's frames a duration of one tick, whatever their rate.
+            is_stated = picture.duration > 0 and not by_wall_clock
+            duration = picture.duration * tick if is_stated else nominal
             ticks = picture.dts if by_dts else picture.best_effort_timestamp
             time = self._clock.place(ticks, duration)
             index = self._decoded
+            if by_wall_clock and not self._true_rate:  # at every frame, since clocks get set
+                start = timestamps.wall_clock_time(-self._clock.offset)
             if self._true_rate:
                 time, duration = self._next_time(), float(1 / self._true_rate)
             self._decoded += 1
@@ -179,6 +203,29 @@ class MediaFile(Source):
             self._download.raise_if_broken()
         if self._decoded and not (self._feeder and self._feeder.interrupted):
             self._report_end(nominal)
+
+    def _longest_gap(self) -> float:
+        if timestamps.has_wall_clock(self._container):
+            return LONGEST_PAUSE
+        may_restart = Flags.ts_discont in Flags(self._container.format.flags)
+        return LONGEST_GAP if may_restart else math.inf
+
+    def _warn_of_no_rate(self) -> None:
+        is_stated = self._stream.codec_context.framerate or not header.is_bare(self._container)
+        if not (is_stated or self._true_rate or self._quiet):
+            log.warning(RATE_IS_ASSUMED, self.name, float(self.rate))
+
+    def _warn_of_other_tracks(self) -> None:
+        others = header.other_tracks(self._container, self._stream)
+        if others and not (self.is_still or self._quiet):
+            log.warning(
+                "%s has %d video tracks, and only one is read: stream %d. Copy another to a file of"
+                " its own, as `ffmpeg -i IN -map 0:%d -c copy OUT.mkv` does.",
+                self.name,
+                len(others) + 1,
+                self._stream.index,
+                others[0].index,
+            )
 
     def _read_on(self) -> bool:
         """Pass over one packet of the picture, for the sound that follows it."""
@@ -197,6 +244,8 @@ class MediaFile(Source):
         self._damage.note(self._decoded, self._next_time())
 
     def _report_end(self, frame_seconds: float) -> None:
+        if self._is_cut_gif:
+            self._note_damage()
         self._damage.tell_rest()
         if self._container.format.name.split(",")[0] not in _STATED_LENGTH_FORMATS:
             return

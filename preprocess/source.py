@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from tercel.preprocess.soundtrack import Soundtrack
 
 DEFAULT_RATE = Fraction(25)  # FFmpeg's, for pictures that come with no times
+RATE_IS_ASSUMED = (  # a log message, for a source's name and its rate
+    "%s states no frame rate, so %g frames a second are assumed. If that is wrong, so are its"
+    " times, tracks and counts; give the true rate with --source-fps."
+)
 TIMED_BY_THE_CLOCK = (
     "--source-fps is for recordings, and a live source is timed by the clock; leave it out."
 )

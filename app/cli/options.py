@@ -125,12 +125,7 @@ class SourceFlags(OptionGroup):
 
     def keywords(self) -> dict[str, Any]:
         given = super().keywords()
-        if self.rotate in (
-            "0",
-            "90",
-            "180",
-            "270",
-        ):  # `SourceOptions` refuses the rest
+        if self.rotate in ("0", "90", "180", "270"):  # `SourceOptions` refuses the rest
             given["rotate"] = int(self.rotate)
         return given
 

@@ -1,6 +1,7 @@
 """The source's sound in an annotated video: copied where players accept it, or else as AAC."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import av
 from av.container import OutputContainer
@@ -11,6 +12,9 @@ from tercel.preprocess.soundtrack import Sound, Soundtrack
 
 _COPIED = {"mp4": {"aac", "mp3"}, "matroska": {"aac", "ac3", "flac", "mp3", "opus", "vorbis"}}
 _AAC_RATES = (44100, 48000)
+# MP4 gives a packet's length 31 bits of ticks, and FFmpeg aborts the process past that. So the last
+# packet before a long gap is repeated this often.
+_LONGEST_PACKET_SECONDS = 3600
 
 
 class SoundWriter:
@@ -20,6 +24,7 @@ class SoundWriter:
         heard = track.stream
         self._copies = _can_copy(heard.codec_context, container.format.name)
         self._last_pts: int | None = None
+        self._latest: tuple[bytes, int] | None = None  # the packet last written, and its pts
         self._resampler: Graph | None = None
         self._form: tuple[str, str, int] | None = None
         if self._copies:
@@ -47,17 +52,36 @@ class SoundWriter:
                 self._transcode(self._track.decode(sound))
             elif self._last_pts is None or packet.pts > self._last_pts:
                 self._last_pts = packet.pts
+                self._bridge_gap(packet)
                 # Muxing rewrites a packet's stream and times, and other outputs share this one.
-                copy = av.Packet(bytes(packet))
-                copy.stream, copy.time_base = self._stream, packet.time_base
-                copy.pts, copy.dts, copy.duration = packet.pts, packet.pts, packet.duration
-                copy.is_keyframe = True
-                self._container.mux(copy)
+                self._mux_copy(bytes(packet), packet.pts, packet)
 
     def flush(self) -> None:
         if not self._copies:
             self._encode(self._resample(None))
-            self._container.mux(self._stream.encode(None))
+            self._mux_encoded(None)
+
+    def _bridge_gap(self, packet: "av.Packet[Any]") -> None:
+        """Call this before each packet is written."""
+        assert packet.pts is not None
+        if self._latest is not None and self._container.format.name == "mp4":
+            data, pts = self._latest
+            step = round(_LONGEST_PACKET_SECONDS / packet.time_base)
+            for repeat in range(pts + step, packet.pts, step):
+                self._mux_copy(data, repeat, packet)
+        self._latest = bytes(packet), packet.pts
+
+    def _mux_copy(self, data: bytes, pts: int, like: "av.Packet[Any]") -> None:
+        copy = av.Packet(data)
+        copy.stream, copy.time_base = self._stream, like.time_base
+        copy.pts, copy.dts, copy.duration = pts, pts, like.duration
+        copy.is_keyframe = True
+        self._container.mux(copy)
+
+    def _mux_encoded(self, sound: av.AudioFrame | None) -> None:
+        for packet in self._stream.encode(sound):
+            self._bridge_gap(packet)
+            self._container.mux(packet)
 
     def _transcode(self, sounds: list[av.AudioFrame]) -> None:
         rate = self._stream.codec_context.sample_rate
@@ -109,7 +133,7 @@ class SoundWriter:
         for sound in sounds:
             sound.pts = self._last_pts or 0
             self._last_pts = sound.pts + sound.samples
-            self._container.mux(self._stream.encode(sound))
+            self._mux_encoded(sound)
 
 
 def _can_copy(decoder: av.AudioCodecContext, container: str) -> bool:

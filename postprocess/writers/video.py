@@ -16,6 +16,7 @@ from tercel.inference.graph import Array
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.writers.sound import SoundWriter
 from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to
+from tercel.preprocess.clock import LONGEST_PAUSE
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.soundtrack import Sound
 from tercel.preprocess.source import Source, printable
@@ -31,7 +32,7 @@ _CONTAINERS = {
 _PROMPTLY = {"flush_packets": "1", "max_interleave_delta": "1000000"}
 _X264 = {"preset": "veryfast", "crf": "21", "bf": "0"}
 _KEY_FRAME_SECONDS = 4
-# MP4 gives a frame's length 31 bits of ticks, so a long outage repeats its picture this often.
+# MP4 gives a frame's length 31 bits of ticks, so a long gap repeats its picture this often.
 _LONGEST_FRAME_SECONDS = 3600
 _BT709 = 1  # as a matrix, primaries and a transfer function alike
 _MAX_SIDE = 16384  # x264's limit
@@ -70,7 +71,9 @@ class VideoWriter(Writer):
             pts = round(frame.time * self._ticks_per_second)
             if self._last is not None:
                 longest = _LONGEST_FRAME_SECONDS * self._ticks_per_second
-                while self._source.is_live and pts - self._last_pts > longest:
+                # In a file, a longer gap is a damaged timestamp, and filling it might never end.
+                is_pause = pts - self._last_pts <= (LONGEST_PAUSE + 1) * self._ticks_per_second
+                while (self._source.is_live or is_pause) and pts - self._last_pts > longest:
                     self._encode(self._last, self._last_pts + longest, frame)
                 # At least a millisecond apart, which is all that Matroska can tell.
                 pts = max(pts, self._last_pts + self._ticks_per_second // 1000 + 1)

@@ -177,6 +177,16 @@ def test_a_photo_with_the_wrong_extension(tmp_path, real, named):
     assert_shows(frame, quarters())
 
 
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
+def test_metadata_need_not_be_utf8(tmp_path, suffix):
+    clip = write_clip(tmp_path / f"a.{suffix}", 3, metadata={"title": "Stra?e 7"})
+    data = clip.read_bytes()
+    assert b"Stra?e" in data
+    data = data.replace(b"Stra?e", "Straße".encode("latin-1"))
+    clip.write_bytes(data.replace(b"VideoHandler", b"Vid\xe9oHandler"))  # an MP4 track's own
+    assert times_of(clip) == pytest.approx([0, 0.1, 0.2])
+
+
 def test_a_preview_appended_to_a_photo_is_not_a_frame(tmp_path):
     photo, preview = (cv2.imencode(".jpg", quarters(s, s))[1].tobytes() for s in (64, 16))
     (tmp_path / "phone.jpg").write_bytes(photo + preview)
