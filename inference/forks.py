@@ -60,6 +60,12 @@ class ForkSafeLock:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
+        self._depth = 0
+
+    @property
+    def is_held(self) -> bool:
+        """By any thread."""
+        return self._depth > 0
 
     def __enter__(self) -> None:
         _gate.enter()
@@ -68,7 +74,9 @@ class ForkSafeLock:
         except BaseException:  # Ctrl-C while waiting
             _gate.leave()
             raise
+        self._depth += 1
 
     def __exit__(self, *exception: object) -> None:
+        self._depth -= 1
         self._lock.release()
         _gate.leave()

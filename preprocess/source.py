@@ -61,6 +61,7 @@ class Source(ABC):
         files: The paths or descriptors that it reads, which no output may overwrite.
         sound: Its sound, if it has any and that was asked for.
         rotation: The turn that the user asked for, which `frames` applies.
+        frames_given: How many `frames` has given so far.
     """
 
     name: str
@@ -73,6 +74,7 @@ class Source(ABC):
     files: Sequence[os.PathLike[str] | int] = ()
     sound: "Soundtrack | None" = None
     rotation: Orientation = UPRIGHT
+    frames_given: int = 0
 
     @abstractmethod
     def __iter__(self) -> Iterator[Frame]: ...
@@ -80,7 +82,11 @@ class Source(ABC):
     def frames(self) -> Iterator[Frame]:
         """What iterating gives, turned by `rotation`."""
         # Unlike a generator, `map` does not keep the last frame alive while it waits for the next.
-        return map(lambda frame: frame._turn(self.rotation), self)  # noqa: C417
+        return map(self._give, self)
+
+    def _give(self, frame: Frame) -> Frame:
+        self.frames_given += 1
+        return frame._turn(self.rotation)
 
     def retime(self, rate: Fraction) -> None:
         """Before reading: space the frames evenly at `rate`, whatever the source says."""
