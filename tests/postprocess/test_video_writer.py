@@ -206,6 +206,13 @@ def test_hours_between_recordings_are_not_filled_with_silence(tmp_path, out):
     assert (tmp_path / out).stat().st_size < 100_000
 
 
+def test_a_gap_longer_than_an_mp4_packet_can_last_keeps_copied_sound(tmp_path):
+    clip = write_clip(tmp_path / "in.mkv", 20, codec="mpeg4", sound={"codec": "mp3", "beep": 1.5})
+    run_pipeline(retimed(clip, lambda kind, seconds: 50000 * (seconds >= 1)), tmp_path / "out.mp4")
+    codec, beep, _ = sound_of(tmp_path / "out.mp4")
+    assert (codec, beep) == ("mp3", pytest.approx(50001.5, abs=0.05))
+
+
 def test_one_wild_timestamp_does_not_cost_the_rest_of_the_sound(tmp_path):
     clip = write_clip(
         tmp_path / "in.flv", 30, sound={"codec": "aac", "beep": 2}, options={"bf": "0"}
