@@ -116,7 +116,10 @@ async function update() {
 }
 
 find("#filter").onchange = document.onvisibilitychange = () => wakeUp?.();
-find("#snapshot").onclick = ({ target, currentTarget }) => target === currentTarget && target.close();
+// A click on the backdrop. Returning false from an `onclick` would cancel the Close button's too.
+find("#snapshot").addEventListener("click", ({ target, currentTarget }) => {
+  if (target === currentTarget) target.close();
+});
 for (;;) {
   if (!document.hidden) await update();
   await new Promise((resolve) => setTimeout((wakeUp = resolve), 1000));

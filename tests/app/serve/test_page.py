@@ -167,3 +167,51 @@ def test_on_a_phone_it_fits_fetches_only_what_is_in_sight_and_draws_by_touch(vis
     scene = copied_scene(page, tmp_path)
     assert scene.zones[0].points == near((0.2, 0.2), (0.8, 0.2), (0.8, 0.8))
     assert scene.lines[0].points == near((0.4, 0.1), (0.4, 0.9))
+
+
+@pytest.mark.parametrize("device", [{}, PHONE], ids=["desktop", "phone"])
+def test_the_snapshot_closes_by_its_button_and_its_backdrop_but_not_its_picture(visit, device):
+    page = visit(**device)
+    dialog = page.locator("#snapshot")
+    press = page.tap if device else page.click
+    for close in (lambda: press("#snapshot button"), lambda: page.mouse.click(2, 2)):
+        press("#events button:enabled")
+        press("#scenery")
+        expect(dialog).to_be_visible()
+        close()
+        expect(dialog).to_be_hidden(timeout=10_000)
+
+
+def test_every_other_control_does_its_job(visit):
+    page = visit(viewport={"width": 1700, "height": 900})
+    view = page.locator("[data-name=gate] .view")
+    usual = view.bounding_box()["width"]
+    view.click()
+    assert view.bounding_box()["width"] > 2 * usual
+    view.click()
+    assert view.bounding_box()["width"] == usual
+    expect(page.locator("[data-name=dead] .draw")).to_be_disabled()
+    for camera, shown in [("dead", False), ("gate", True), ("dead", False), ("", True)]:
+        page.select_option("#filter", camera)
+        expect(page.locator("#no-events")).to_be_visible(visible=not shown)
+
+    edit(page, "gate")
+    editor, zones = page.locator("#editor"), page.locator("[data-kind=zones]")
+    for leave in (zones.click, lambda: page.keyboard.press("Escape")):
+        zones.click()
+        expect(zones).to_have_attribute("aria-pressed", "true")
+        leave()
+        expect(zones).to_have_attribute("aria-pressed", "false")
+    page.locator("#shapes .lines").get_by_text("Delete").click()
+    expect(page.locator("#yaml")).to_have_value(re.compile("^zones:"))
+    editor.get_by_text("Close").click()
+    expect(editor).to_be_hidden()
+    edit(page, "gate")
+    expect(page.locator("#shapes li")).to_have_count(1)
+    page.keyboard.press("Escape")
+    expect(editor).to_be_hidden()
+
+    page.set_viewport_size(PHONE["viewport"])
+    expect(page.locator("#recent h2")).not_to_be_in_viewport()
+    page.click("#to-events")
+    expect(page.locator("#recent h2")).to_be_in_viewport()
