@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from importlib.resources import files
@@ -12,9 +12,9 @@ from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tercel.app.serve.camera import Camera
 from tercel.app.serve.day_files import read_snapshot
@@ -31,6 +31,25 @@ MOST_VIEWERS = 64
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _EVENTS_ON_PAGE = 30
 _POLL_SECONDS = 0.02
+
+
+class _Stream(StreamingResponse):
+    """Takes a viewer's place in the same step as it finds one free, so no two can take the last."""
+
+    def __init__(self, service: "Service", parts: AsyncIterator[bytes] | Iterator[bytes]) -> None:
+        super().__init__(parts, media_type="multipart/x-mixed-replace; boundary=frame")
+        self._service = service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._service.viewers >= MOST_VIEWERS:
+            refusal = PlainTextResponse(f"{MOST_VIEWERS} streams are open already.", 503)
+            await refusal(scope, receive, send)
+            return
+        self._service.viewers += 1
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            self._service.viewers -= 1
 
 
 class Routes:
@@ -105,28 +124,20 @@ class Routes:
 
     async def _stream(self, request: Request) -> Response:
         camera = self._camera(request.path_params["camera"])
-        media_type = "multipart/x-mixed-replace; boundary=frame"
-        if self._service.viewers >= MOST_VIEWERS:
-            raise HTTPException(503, f"{MOST_VIEWERS} streams are open already.")
-        parts = self._parts(camera) if request.method == "GET" else iter(())
-        return StreamingResponse(parts, media_type=media_type)
+        return _Stream(self._service, self._parts(camera) if request.method == "GET" else iter(()))
 
     async def _parts(self, camera: Camera) -> AsyncIterator[bytes]:
         """A slow viewer asks for its next part late, and so skips frames."""
         shown = None
-        self._service.viewers += 1
-        try:
-            yield b"--frame\r\n"
-            while not self._service.stopping:
-                if (view := camera.view) is None or view.number == shown:
-                    await asyncio.sleep(_POLL_SECONDS)
-                    continue
-                shown, picture, view = view.number, await self._jpeg(view), None
-                # Browsers show a part only when the boundary after it comes.
-                head = b"Content-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(picture)
-                yield head + picture + b"\r\n--frame\r\n"
-        finally:
-            self._service.viewers -= 1
+        yield b"--frame\r\n"
+        while not self._service.stopping:
+            if (view := camera.view) is None or view.number == shown:
+                await asyncio.sleep(_POLL_SECONDS)
+                continue
+            shown, picture, view = view.number, await self._jpeg(view), None
+            # Browsers show a part only when the boundary after it comes.
+            head = b"Content-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(picture)
+            yield head + picture + b"\r\n--frame\r\n"
 
     async def _snapshot(self, request: Request) -> Response:
         place = (

@@ -9,7 +9,11 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from tercel.app.serve.config import HttpConfig
+from tercel.app.serve.connections import Connections
 from tercel.inference.errors import TercelError
+
+_ACCEPTED_AT_ONCE = 8  # each has a descriptor for a moment before `Connections` can count it
+_BACKLOG = 2048  # those that wait in the kernel, and have none
 
 # Connections inherit these. A slow viewer then lags by a few pictures rather than by megabytes,
 # and one that has vanished is dropped within about a minute.
@@ -27,7 +31,10 @@ def listen(config: HttpConfig) -> socket.socket:
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     try:
         listener = socket.create_server(
-            (config.host, config.port), family=family, dualstack_ipv6=config.host == "::"
+            (config.host, config.port),
+            family=family,
+            backlog=_BACKLOG,
+            dualstack_ipv6=config.host == "::",
         )
     except (OSError, ValueError) as error:
         causes = {
@@ -51,14 +58,24 @@ def page_address(config: HttpConfig) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{config.port}/"
 
 
+class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """asyncio takes one number for both the backlog and how many it accepts at once."""
+        await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(_BACKLOG)
+
+
 class WebServer:
     def __init__(self, application: ASGIApp, listener: socket.socket) -> None:
         # It warns of every malformed request, with which anyone could fill the log.
         logging.getLogger("uvicorn").setLevel(logging.ERROR)
+        connections = Connections(application)
         settings = uvicorn.Config(
-            application,
+            connections,
             loop="asyncio",
-            http="h11",
+            http=connections.protocol,
+            backlog=_ACCEPTED_AT_ONCE,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -66,7 +83,7 @@ class WebServer:
             proxy_headers=False,
             server_header=False,
         )
-        self._server = uvicorn.Server(settings)
+        self._server = _Server(settings)
         self.thread = threading.Thread(
             target=self._server.run, args=([listener],), name="tercel-web", daemon=True
         )

@@ -9,7 +9,7 @@ import pytest
 
 import tercel
 from tercel.app.result import Result
-from tercel.app.serve import routes
+from tercel.app.serve import guard, routes
 from tercel.app.serve.pictures import for_viewing
 from tercel.preprocess.frame import Frame
 from tests.support.services import GATE, ServeThread
@@ -144,7 +144,8 @@ def test_metrics(service):
     assert service.metric("tercel_camera_online") == 2
 
 
-def test_the_password_guards_all_but_healthz(service):
+def test_the_password_guards_all_but_healthz(service, monkeypatch):
+    monkeypatch.setattr(guard, "GUESS_SECONDS", 0)
     snapshot = f"/events/{service.json('/api/events')[-1]['snapshot']}"
     assert all(service.get(path).status == 200 for path in (*ROUTES, snapshot))
     for path in (*ROUTES, snapshot, "/cameras/gate.mjpeg", "/nothing", "/healthz/../metrics"):
