@@ -5,21 +5,25 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout, suppress
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
 
-from tercel.app.batch.pool import Event
+from tercel.app.batch.pool import Event, LocalPool
 from tercel.app.batch.settings import Settings
 from tercel.app.batch.worker import Failed, Lost, Outcome, Task, Worker
 from tercel.inference.errors import TercelError, UsageError
 
 LOCAL = "local"
 _CONNECT_SECONDS = 10
+_POLL_SECONDS = 0.5
 
-_workers: dict[str, Worker] = {}  # in a process of Ray's: the one for the current run
+_workers: dict[str, Callable[[Task], Outcome]] = {}  # in a process of Ray's: the current run's
+_children = ExitStack()  # and the process that it has, if any
 
 
 def check_address(address: str) -> None:
@@ -46,13 +50,15 @@ def check_address(address: str) -> None:
 class RayPool:
     """`workers` is the most files in hand at once. None follows the cluster's number of cores."""
 
-    def __init__(self, settings: Settings, address: str, workers: int | None) -> None:
+    def __init__(
+        self, settings: Settings, address: str, workers: int | None, timeout: float | None
+    ) -> None:
         with ExitStack() as stack:
             stack.enter_context(redirect_stdout(sys.stderr))  # where Ray tells of lost workers
             self._ray = ray = _connect(address, workers)
             stack.callback(ray.shutdown)
             self._connection = stack.pop_all()
-        self._workers = workers
+        self._workers, self._timeout = workers, timeout
         self._cores = 1
         self._count_cores()
         self._settings = [ray.put(settings)]  # in a list, so that it is fetched only when needed
@@ -65,7 +71,7 @@ class RayPool:
         return len(self._busy) < (self._workers or 2 * self._cores)
 
     def submit(self, task: Task) -> None:
-        self._busy[self._work.remote(self._settings, task)] = task
+        self._busy[self._work.remote(self._settings, task, self._timeout)] = task
 
     def collect(self, seconds: float) -> list[Event]:
         ready, _ = self._ray.wait(list(self._busy), timeout=seconds)
@@ -119,11 +125,26 @@ def _connect(address: str, cores: int | None) -> Any:
     return ray
 
 
-def _work(settings: list[Any], task: Task) -> Outcome:
+def _work(settings: list[Any], task: Task, timeout: float | None) -> Outcome:
     import ray
 
     run = task.draft.parent.name
     if run not in _workers:
         _workers.clear()
-        _workers[run] = Worker(ray.get(settings[0]))
+        _children.close()
+        if timeout is None:
+            _workers[run] = Worker(ray.get(settings[0]))
+        else:
+            # A process that hangs cannot end itself, so a child does the work, and is killed.
+            pool = LocalPool(ray.get(settings[0]), workers=1, threads=1, timeout=timeout)
+            _children.callback(pool.close)
+            _workers[run] = partial(_outcome_in, pool)
     return _workers[run](task)
+
+
+def _outcome_in(pool: LocalPool, task: Task) -> Outcome:
+    pool.submit(task)
+    while True:
+        for _, event in pool.collect(_POLL_SECONDS):
+            if not isinstance(event, float):
+                return event

@@ -46,6 +46,14 @@ class Input:
     def is_photo(self) -> bool:
         return self.name.suffix.lower() in PHOTO_SUFFIXES
 
+    def has_changed(self) -> bool:
+        """Since it was listed. One that has only gone, as with its card, has not."""
+        try:
+            status = self.path.stat()
+        except OSError:
+            return False
+        return (status.st_size, status.st_mtime_ns) != (self.size, self.modified_ns)
+
     def output(self, extension: str) -> str:
         """The output's path in the output folder."""
         name, stem = self.name, os.fsencode(self.name.name)

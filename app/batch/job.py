@@ -10,7 +10,7 @@ from tercel.app.batch.findings import Findings
 from tercel.app.batch.inputs import Input
 from tercel.app.batch.layout import DRAWN
 from tercel.app.batch.pool import Pool
-from tercel.app.batch.settings import Key
+from tercel.app.batch.settings import ANCHORS, Key
 from tercel.app.batch.state import KEPT, Output, Receipt, State
 from tercel.app.batch.worker import Done, Failed, Lost, Task
 from tercel.app.interrupts import uninterrupted
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 ATTEMPTS = 3  # a worker may also die for want of memory, or with its machine
 _POLL_SECONDS = 0.5
+_NO_FILES_TIME = -1  # in a receipt, so that the next run does its input again
 
 
 @dataclass
@@ -139,7 +140,8 @@ class Job:
         return Task(item, tuple(missing), self._state.place(item, records), self._state.new_draft())
 
     def _changes(self, item: Input, receipt: Receipt) -> list[str]:
-        names = sorted(receipt.key.keys() | self._key.keys())
+        # Receipts from 0.1 have only the name of an anchor file, among the recipe's settings.
+        names = sorted(receipt.key.keys() | (self._key.keys() - {ANCHORS}))
         changed = [name for name in names if receipt.key.get(name) != self._key.get(name)]
         same_file = (receipt.size, receipt.modified_ns) == (item.size, item.modified_ns)
         return changed if same_file else [*changed, "input"]
@@ -183,7 +185,11 @@ class Job:
         findings = outcome.findings or (receipt.findings if receipt else None)
         if findings is None:
             raise TercelError(f"The state of {item.source} was removed meanwhile; run again.")
-        receipt = Receipt(item.source, item.size, item.modified_ns, self._key, outputs, findings)
+        modified_ns = item.modified_ns
+        if item.has_changed():
+            modified_ns = _NO_FILES_TIME
+            findings.warnings.append(f"{item.source} changed during the job; run it again.")
+        receipt = Receipt(item.source, item.size, modified_ns, self._key, outputs, findings)
         state.publish(item, task.drafts, receipt)
         self.entries[item].take(receipt)
         self.frames_analysed += findings.frames if outcome.findings else 0

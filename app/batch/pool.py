@@ -6,18 +6,20 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from typing import Protocol
 
 from tercel.app.batch.settings import Settings
-from tercel.app.batch.worker import Lost, Outcome, Task, Worker
+from tercel.app.batch.worker import Failed, Lost, Outcome, Task, Worker
 from tercel.app.interrupts import uninterrupted
+from tercel.inference.jit.loader import LLVM_LOCK
 
 Event = tuple[Task, Outcome | float]  # a number is the share of the file that is done
 _PROGRESS_SECONDS = 0.5
+_DYING_SECONDS = 5  # a process that is stuck in a disk's driver outlives SIGKILL
 
 
 class Pool(Protocol):
@@ -33,7 +35,13 @@ class Pool(Protocol):
 
 
 class LocalPool:
-    def __init__(self, settings: Settings, workers: int, threads: int) -> None:
+    """With a `timeout`, a busy worker sends heartbeats, and is killed when they stop."""
+
+    def __init__(
+        self, settings: Settings, workers: int, threads: int, timeout: float | None = None
+    ) -> None:
+        self._timeout = timeout
+        self._silence: dict[Connection, float] = {}  # in seconds, from a file's first heartbeat on
         self._settings, self._size, self._threads = settings, workers, threads
         self._processes: dict[Connection, multiprocessing.process.BaseProcess] = {}
         self._busy: dict[Connection, Task] = {}
@@ -50,25 +58,46 @@ class LocalPool:
         with suppress(OSError):  # `collect` will find it dead
             if pipe not in self._briefed:
                 self._briefed.add(pipe)
-                pipe.send((self._settings, self._threads))
+                pipe.send((self._settings, self._threads, self._timeout))
             pipe.send(task)
 
     def collect(self, seconds: float) -> list[Event]:
         events: list[Event] = []
+        start = time.monotonic()
         ready = wait(self._busy, seconds)
-        for pipe, task in [(pipe, task) for pipe, task in self._busy.items() if pipe in ready]:
-            try:
-                message = pipe.recv()
-            except (EOFError, OSError):
-                message = Lost(_how_it_ended(self._stop(pipe)))
-            if not isinstance(message, float):
+        waited = min(time.monotonic() - start, seconds)  # not the time that Ctrl-Z took from all
+        for pipe, task in list(self._busy.items()):
+            message = self._receive(pipe) if pipe in ready else self._bear_silence(pipe, waited)
+            if isinstance(message, Outcome):
                 del self._busy[pipe]
-            events.append((task, message))
+                self._silence.pop(pipe, None)
+            if message is not None:
+                events.append((task, message))
         return events
 
     def close(self) -> None:
         for pipe in list(self._processes):
             self._stop(pipe)
+
+    def _receive(self, pipe: Connection) -> Outcome | float | None:
+        self._silence[pipe] = 0.0
+        try:
+            message: Outcome | float | None = pipe.recv()
+        except (EOFError, OSError):
+            return Lost(_how_it_ended(self._stop(pipe)))
+        return message
+
+    def _bear_silence(self, pipe: Connection, seconds: float) -> Failed | None:
+        if self._timeout is None or pipe not in self._silence:
+            return None
+        self._silence[pipe] += seconds
+        if self._silence[pipe] <= self._timeout + _beat_seconds(self._timeout):
+            return None
+        self._stop(pipe)
+        return Failed(
+            f"{self._busy[pipe].item.source} gave no frame for {self._timeout:g} s; it may be"
+            " damaged, or need a longer --timeout."
+        )
 
     def _start(self) -> Connection:
         # A fork would inherit the job's lock, and this process's threads' locks.
@@ -83,7 +112,7 @@ class LocalPool:
     def _stop(self, pipe: Connection) -> int | None:
         process = self._processes.pop(pipe)
         process.kill()
-        process.join()
+        process.join(_DYING_SECONDS)
         pipe.close()
         self._briefed.discard(pipe)
         return process.exitcode
@@ -112,18 +141,53 @@ def _ctrl_c_blocked() -> Iterator[None]:
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    told = 0.0
+    told, sending = 0.0, threading.Lock()
+
+    def send(message: Outcome | float | None) -> None:
+        with sending:
+            pipe.send(message)
 
     def tell(share: float) -> None:
         nonlocal told
         if (now := time.monotonic()) > told + _PROGRESS_SECONDS:
             told = now
-            pipe.send(share)
+            send(share)
 
     with suppress(EOFError, OSError):  # the parent is gone
-        worker = Worker(*pipe.recv())
+        settings, threads, timeout = pipe.recv()
+        worker = Worker(settings, threads)
         while True:
-            pipe.send(worker(pipe.recv(), tell))
+            task = pipe.recv()
+            with _heartbeat(worker, send, timeout) if timeout else nullcontext():
+                outcome = worker(task, tell)
+            send(outcome)
+
+
+def _beat_seconds(timeout: float) -> float:
+    return min(max(timeout / 4, 0.01), _PROGRESS_SECONDS)
+
+
+@contextmanager
+def _heartbeat(worker: Worker, send: Callable[[None], None], timeout: float) -> Iterator[None]:
+    """Beats unless an open input stands still. Loading and compiling are not the file's fault."""
+    ended = threading.Event()
+
+    def beat() -> None:
+        last = None
+        while not ended.wait(_beat_seconds(timeout)):
+            position = worker.position()
+            if position is None or position != last or LLVM_LOCK.is_held:
+                send(None)
+            last = position
+
+    send(None)
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def _die_with_parent() -> None:

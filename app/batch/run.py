@@ -32,6 +32,7 @@ class Resources:
     workers: int | None = None
     threads: int | None = None
     ray: str | None = None
+    timeout: float | None = None  # the seconds that a file may go without a frame
 
     def check(self) -> None:
         if self.workers and self.threads and self.workers > self.threads:
@@ -47,10 +48,10 @@ class Resources:
         if self.ray is not None:
             from tercel.app.batch.cluster import RayPool
 
-            return RayPool(settings, self.ray, self.workers)
+            return RayPool(settings, self.ray, self.workers, self.timeout)
         cores = min(self.threads or self.workers or available_cores(), available_cores())
         workers = min(self.workers or cores, files)
-        return LocalPool(settings, workers, threads=max(1, cores // workers))
+        return LocalPool(settings, workers, max(1, cores // workers), self.timeout)
 
 
 def run_batch(
@@ -75,15 +76,17 @@ def run_batch(
             f"{options.needs_video} cannot apply, since all inputs are photos; leave it out."
         )
     refuse_to_overwrite(out)
-    settings, key, detector = settle(model, detector_options, options, profile)
+    settings, key, detector, copies, font = settle(model, detector_options, options, profile)
 
     with closing(State(out)) as state:
         if state.ignores_case:
             refuse_clashes(inputs, ignore_case=True)
-        job = Job(state, inputs, formats, key, settings.font, options.scene)
+        job = Job(state, inputs, formats, key, font, options.scene)
         _announce(job)
         try:
             if job.tasks:
+                copies.write(folder := state.new_draft())
+                settings = settings.placed_in(folder)
                 with closing(resources.start(settings, len(job.tasks))) as pool:
                     if any(task.saved is None for task in job.tasks):
                         # Compile once, here, while the workers start. They will find it cached.

@@ -1,12 +1,14 @@
 """What a job was asked for, and which part of that decides its results."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
+from tercel.app.batch.copies import Copies, anchor_file
 from tercel.app.detector import Detector
 from tercel.app.option_values import DEFAULT_MAX_DETECTIONS, DEFAULT_SCORE
 from tercel.app.pipeline_options import PipelineOptions
@@ -15,6 +17,7 @@ from tercel.models.labels import find_classes
 from tercel.models.recognise import open_model
 
 Key = dict[str, Any]
+ANCHORS = "anchors"  # in a key: the digest of a recipe's anchor file
 
 # Every other option enters the key, so a new one causes a redo unless it is added here.
 _NO_EFFECT_ON_RECORDS = {"font"}
@@ -28,18 +31,35 @@ _DEFAULTS = {
 
 @dataclass(frozen=True)
 class Settings:
-    """All that a worker needs, wherever it runs. `detector` holds the keywords for one."""
+    """All that a worker needs, wherever it runs. `detector` holds the keywords for one.
+
+    Its paths name `Copies`, and can be opened only once it is `placed_in` their folder.
+    """
 
     model: bytes | Path  # a recipe goes by its path
     detector: dict[str, Any]
+    labels: Sequence[str]  # as the key has them
     pipeline: PipelineOptions
     profile: bool = False
 
-    @property
-    def font(self) -> str | None:
-        """What tells one font from another."""
-        font = self.pipeline.font
-        return None if font is None else _digest(Path(font).read_bytes())
+    def placed_in(self, folder: Path) -> "Settings":
+        def placed(value: Any) -> Any:
+            return folder / value if isinstance(value, Path) else value
+
+        return replace(
+            self,
+            model=placed(self.model),
+            detector={name: placed(value) for name, value in self.detector.items()},
+            pipeline=replace(self.pipeline, font=placed(self.pipeline.font)),
+        )
+
+
+class Settled(NamedTuple):
+    settings: Settings
+    key: Key
+    detector: Detector
+    copies: Copies
+    font: str | None  # what tells one font from another
 
 
 def settle(
@@ -47,7 +67,7 @@ def settle(
     detector_options: dict[str, Any],
     pipeline: PipelineOptions,
     profile: bool = False,
-) -> tuple[Settings, Key, Detector]:
+) -> Settled:
     """Check the model and the options. Results that have equal keys are interchangeable."""
     keywords: dict[str, Any] = detector_options | {"score": pipeline.detector_score}
     detector = Detector(model, threads=1, **keywords)
@@ -64,26 +84,32 @@ def settle(
     options["labels"] = _digest(msgspec.json.encode(detector.labels))  # wherever they came from
     if "classes" in options:
         options["classes"] = find_classes(options["classes"], detector.labels)
+
+    copies = Copies()
+    source: bytes | Path = content
+    for name, path in detector_options.items():
+        if isinstance(path, Path):
+            keywords[name] = Path(copies.add(name, path))
     if recipe is not None:
         options["recipe"] = {k: v for k, v in recipe.settings.items() if k != "labels"}
+        copied = copies.add_named_files(recipe, needs_labels=keywords.get("labels") is None)
+        source = Path(copies.add_recipe(content, copied))
+        if anchor_file(recipe):
+            options[ANCHORS] = _digest(copies[copied["output.anchors"]])
+    font = None
+    if pipeline.font is not None:
+        copy = copies.add("font", Path(pipeline.font))
+        pipeline, font = replace(pipeline, font=Path(copy)), _digest(copies[copy])
+
     key = {"model": _digest(content)} | {
         name: value
         for name, value in options.items()
         if name not in _NO_EFFECT_ON_RECORDS and value != _DEFAULTS.get(name)
     }
-    # As it will be read back, with each file that an option names standing for its content.
-    stored = msgspec.json.encode(key, enc_hook=lambda path: _digest(path.read_bytes()))
-
-    source = content if recipe is None else recipe.path.absolute()
-    font = None if pipeline.font is None else Path(pipeline.font).absolute()
-    settings = Settings(source, _anchored(keywords), replace(pipeline, font=font), profile)
-    return settings, msgspec.json.decode(stored), detector
+    as_read_back = msgspec.json.decode(msgspec.json.encode(key))
+    settings = Settings(source, keywords, detector.labels, pipeline, profile)
+    return Settled(settings, as_read_back, detector, copies, font)
 
 
 def _digest(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
-
-
-def _anchored(options: dict[str, Any]) -> dict[str, Any]:
-    """A worker on a cluster has another current folder."""
-    return {k: v.absolute() if isinstance(v, Path) else v for k, v in options.items()}

@@ -1,6 +1,7 @@
 """One file's work, the same in a local process and on a cluster."""
 
 import errno
+import inspect
 import logging
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from logging.handlers import BufferingHandler
 from pathlib import Path
+from typing import Any
 
 from tercel.app.analysis import Detect
 from tercel.app.batch.findings import Findings, Observer
@@ -28,6 +30,7 @@ from tercel.preprocess.source import printable
 
 _NO_FILE_COULD_SUCCEED = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
 _MOST_WARNINGS = 20
+_OF_A_VARIANT = inspect.signature(Detector._variant).parameters.keys() - {"score"}
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,12 @@ class Worker:
 
     def __init__(self, settings: Settings, threads: int = 1) -> None:
         self._settings, self._threads = settings, threads
+        self._position: Callable[[], int] | None = None
+
+    def position(self) -> int | None:
+        """For any thread: a number that grows with each frame, or None while no input is open."""
+        position = self._position
+        return position() if position else None
 
     def __call__(self, task: Task, tell: Callable[[float], None] = lambda share: None) -> Outcome:
         """`tell` is given the share of the file that is done, after each frame."""
@@ -93,7 +102,9 @@ class Worker:
                     " on storage that every machine has at the same path."
                 )
             with _collecting_warnings():  # the parent has given those about the model
-                detector = self._detector if task.saved is None else None
+                detector = None
+                if task.saved is None:
+                    detector = self._photo_detector if task.item.is_photo else self._detector
         except TercelError as error:
             return Failed(printable(str(error)), stops_job=True)
         try:
@@ -110,12 +121,22 @@ class Worker:
 
     @cached_property
     def _detector(self) -> Detector:
-        return Detector(self._settings.model, threads=1, **self._settings.detector)
+        detector = Detector(self._settings.model, threads=1, **self._settings.detector)
+        if detector.labels != self._settings.labels:
+            raise TercelError("The labels changed while the job was starting; run it again.")
+        return detector
+
+    @cached_property
+    def _photo_detector(self) -> Detector:
+        """Tracking lowers the score, and weighted NMS would average the weaker boxes in."""
+        keywords = {k: v for k, v in self._settings.detector.items() if k in _OF_A_VARIANT}
+        score = self._settings.pipeline.for_photos().detector_score
+        return self._detector._variant(**keywords, score=score)
 
     def _detect(self, task: Task, detector: Detector, tell: Callable[[float], None]) -> Done:
         observer = Observer()
         times = StageTimes() if self._settings.profile else None
-        with Pipeline(
+        with self._reading(
             task.item.path,
             lambda _threads, _score: detector,
             replace(self._options(task.item, task.drafts), threads=self._threads),
@@ -145,12 +166,23 @@ class Worker:
         options = replace(self._options(item, [extension]), motion=False, threads=1)
         with (
             Replay(saved, item.source, options) as replay,
-            Pipeline(
+            self._reading(
                 item.path, _no_detector, options, draft, name=item.source, follower=replay
             ) as pipeline,
         ):
             for _ in pipeline.results():
                 tell(_share_done(pipeline))
+
+    @contextmanager
+    def _reading(self, *arguments: Any, **keywords: Any) -> Iterator[Pipeline]:
+        self._position = lambda: 0  # opening can hang too
+        try:
+            with Pipeline(*arguments, **keywords) as pipeline:
+                # Frames that --fps passes over count, and so do results once all are read.
+                self._position = lambda: pipeline.source.frames_given + pipeline.summary.frames
+                yield pipeline
+        finally:
+            self._position = None
 
     def _options(self, item: Input, extensions: Iterable[str]) -> PipelineOptions:
         options = self._settings.pipeline

@@ -14,6 +14,7 @@ from tercel.app.cli.options import (
     ExecutorOptions,
     Model,
     PipelineFlags,
+    SourceFlags,
 )
 from tercel.app.cli.table import counted
 from tercel.app.cli.totals import format_totals
@@ -26,6 +27,7 @@ _INPUTS = "Videos, photos and folders, which are searched to any depth."
 _OUT = "The folder for the results, summary.csv and report.html."
 _WRITE = "What to write for each file: any of jsonl, csv and mp4. Default: jsonl."
 _WORKERS = "How many files to work on at once. Default: one for each core."
+_TIMEOUT = "Fail a file that gives no frame for this many seconds. Default: no limit."
 _RAY = "Run on the Ray cluster at HOST:PORT, or start one here with local."
 
 
@@ -36,9 +38,11 @@ def command(
     write: Annotated[str, Option("--write", "A,B", _WRITE)] = "jsonl",
     workers: Annotated[int | None, Option("--workers", "N", _WORKERS)] = None,
     ray: Annotated[str | None, Option("--ray", "ADDRESS", _RAY)] = None,
+    timeout: Annotated[float | None, Option("--timeout", "S", _TIMEOUT)] = None,
     model: Model = None,
     detector: DetectorOptions,
     pipeline: PipelineFlags,
+    reading: SourceFlags,
     executor: ExecutorOptions,
 ) -> None:
     """Detect objects in many videos and photos. Run it again to do only what is missing."""
@@ -54,8 +58,9 @@ def command(
     paths = [Path(name) for name in inputs]
     formats = list(dict.fromkeys(f.lower().lstrip(".") for f in split_list("--write", write)))
     keywords = detector.keywords() | executor.keywords()
-    resources = Resources(workers, keywords.pop("threads", None), ray)
-    job = run_batch(paths, out, formats, model, keywords, pipeline.keywords(), resources, Display)
+    resources = Resources(workers, keywords.pop("threads", None), ray, timeout)
+    options = pipeline.keywords() | reading.keywords()
+    job = run_batch(paths, out, formats, model, keywords, options, resources, Display)
 
     done, failed = job.with_status("done"), job.with_status("failed")
     detections = sum(entry.findings.detections for entry in done if entry.findings)

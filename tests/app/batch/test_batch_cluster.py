@@ -15,6 +15,8 @@ from socketserver import StreamRequestHandler, TCPServer
 import psutil
 import pytest
 
+from tests.app.batch.test_batch_changes import change_files_and_kill_a_worker
+from tests.app.batch.test_batch_timeout import hang_two_files
 from tests.support.batches import clip, is_gone, many_clips, reader_of, results, stamps
 from tests.support.runs import assert_one_sentence
 from tests.support.streams import wait_until
@@ -117,3 +119,11 @@ def test_an_address_where_nothing_listens_is_refused_at_once(bench, dead_end):
     clip("a.mp4")
     run = bench.run("a.mp4", "--ray", dead_end.removeprefix("http://"), status=None)
     assert_one_sentence(run, 1, "No Ray cluster answers")
+
+
+def test_a_new_worker_has_the_files_of_the_start(bench):
+    change_files_and_kill_a_worker(bench, "--ray", "local")
+
+
+def test_files_that_hang_fail_alone(bench):
+    hang_two_files(bench, "--ray", "local")

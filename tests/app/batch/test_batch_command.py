@@ -99,6 +99,7 @@ def test_any_other_option_enters_the_key(bench):
     Path("scene.yaml").write_text("ignore: {a: [[0, 0], [1, 0], [0, 1]]}")
     keys.append(key(pipeline={"scene": Path("scene.yaml")}))
     assert len({json.dumps(each, sort_keys=True) for each in keys}) == len(keys)
+    Path("any.ttf").touch()
     assert key(score=0.4, pipeline={"score": 0.4, "font": "any.ttf"}) == key()
     assert key(classes=["1", "2"]) == key(classes=["2", "1"])
 
@@ -191,3 +192,33 @@ def test_state_of_a_later_format_is_refused(bench):
     before = results("out")
     assert_one_sentence(bench.run("a.mp4", status=None), 1, "format 2", "upgrade")
     assert results("out") == before
+
+
+def test_a_photo_among_tracked_videos_has_the_boxes_of_detect(bench):
+    """Weighted NMS averages all the boxes that pass the score, which tracking lowers."""
+    clip("c/a.mp4"), photo("c/b.jpg")
+    Path("red.yaml").write_text("model: red.tflite\nnms: {method: weighted, iou: 0.1}\n")
+    model = ["-m", "red.yaml", "--labels", "labels.txt", "--classes", "brick", "--score"]
+    for score in ("0.1", "0.3"):
+        run_tercel("detect", "c/b.jpg", *model, score, "-o", f"{score}.jsonl")
+    (weak,), (usual,) = (read_records(Path(f"{score}.jsonl")) for score in ("0.1", "0.3"))
+    assert usual["detections"][0]["box"] != weak["detections"][0]["box"]
+    bench.run("c", *model, "0.3", "--track")
+    assert read_records(Path("out/c/b.jpg.jsonl")) == [usual]
+
+
+def test_rotate_and_source_fps_give_the_records_of_detect(bench):
+    clip("c/a.mp4"), photo("c/b.jpg")
+    bench.run("c")
+    assert redone(bench, "c", "--rotate", "0", "--timeout", "600") == set()
+    assert len(redone(bench, "c", "--rotate", "90")) == 2
+    options = ["--rotate", "90", "--source-fps", "2"]
+    assert "source-fps (2)" in bench.run("c", *options).stderr
+    run_tercel("detect", "c/a.mp4", *MODEL, *options, "-o", "a.jsonl")
+    run_tercel("detect", "c/b.jpg", *MODEL, *options[:2], "-o", "b.jsonl")
+    assert results("out")["c/a.mp4.jsonl"] == Path("a.jsonl").read_bytes()
+    assert results("out")["c/b.jpg.jsonl"] == Path("b.jsonl").read_bytes()
+    bench.run("c", *options, "--write", "jsonl,mp4")
+    drawn = read_clip("out/c/a.mp4.mp4")[1]
+    assert (drawn.width, drawn.height, drawn.time) == (160, 256, 0.5)
+    assert_one_sentence(bench.run("c", "--rotate", "45", status=None), 2, "90, 180 or 270")
