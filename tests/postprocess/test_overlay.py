@@ -81,8 +81,8 @@ def test_latin_and_cyrillic_need_no_font(caplog):
 
 
 def test_missing_letters_are_reported_once(caplog):
-    font = Font(None)
-    assert [font._spell(label) for label in ("猫", "犬", "a\udcff\nb")] == ["?", "?", "a  b"]
+    font = Font(None)  # some builds of OpenCV have Chinese letters, but none has Amharic
+    assert [font._spell(label) for label in ("ድ", "ው", "a\udcff\nb")] == ["?", "?", "a  b"]
     assert ["--font" in message for message in caplog.messages] == [True]
 
 
