@@ -1,4 +1,4 @@
-"""Tensors in files, as `run` and `bench` take them: `.npy`, or numbers separated by white space."""
+"""Tensors in files, as `run` and `bench` take them: `.npy`, numbers as text, or a photo."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -37,11 +37,34 @@ def parse_files(arguments: Sequence[str], inputs: Mapping[str, Tensor]) -> dict[
 
 
 def load_inputs(
-    arguments: Sequence[str], inputs: Mapping[str, Tensor], shapes: Mapping[str, Shape]
+    arguments: Sequence[str],
+    inputs: Mapping[str, Tensor],
+    shapes: Mapping[str, Shape],
+    model: str | None = None,
 ) -> dict[str, Array]:
-    """The arrays that `--input NAME=FILE` gives, in each input's type and shape."""
-    files = parse_files(arguments, inputs)
-    return {name: read_tensor(files[name], name, inputs[name], shapes.get(name)) for name in files}
+    """The arrays that `--input NAME=FILE` gives, in each input's type and shape.
+
+    A photo can be read only for a `model`, which tells how to scale it.
+    """
+    arrays = {}
+    for name, path in parse_files(arguments, inputs).items():
+        if model is not None and _is_photo(path):
+            from tercel.app.photo_tensors import read_photo
+
+            arrays[name] = array = read_photo(path, model)
+            if shapes.get(name, array.shape) != array.shape:
+                raise UsageError("--shape cannot apply to a photo; leave it out.")
+        else:
+            arrays[name] = read_tensor(path, name, inputs[name], shapes.get(name))
+    return arrays
+
+
+def _is_photo(path: Path) -> bool:
+    if path.suffix.lower() in (".npy", ".txt"):  # spares them the import of the video decoder
+        return False
+    from tercel.preprocess.container import PHOTO_SUFFIXES
+
+    return path.suffix.lower() in PHOTO_SUFFIXES
 
 
 def _by_name(flag: str, arguments: Sequence[str], inputs: Mapping[str, Tensor]) -> dict[str, str]:
@@ -129,7 +152,8 @@ def _read_text(path: Path, tensor: Tensor) -> tuple[Array, list[int]]:
     text = as_text(content)
     if text is None:
         raise InputError(
-            f"{path} is not UTF-8 text; give numbers as UTF-8 text, or as a .npy file."
+            f"{path} is not UTF-8 text, and is not named as a photo or an array is; give a .jpg or"
+            " .png photo, a .npy file, or numbers as UTF-8 text."
         )
     rows = []
     for number, line in enumerate(text.splitlines(), 1):

@@ -23,6 +23,7 @@ class Dense(Struct, frozen=True):
     """`kinds` has a letter for each column, or is empty if the tail told us nothing:
 
     r raw, s a sigmoid, p a product of two, 1 always one, c another constant, v varies by cell.
+    Scores are first divided by `score_scale`.
     """
 
     index: int
@@ -32,6 +33,7 @@ class Dense(Struct, frozen=True):
     per_cell: int
     kinds: str
     at_rest: Array | None  # [rows, width]
+    score_scale: float
 
     @property
     def decoded(self) -> bool:
@@ -70,14 +72,15 @@ def find_dense(evidence: Evidence, index: int) -> Dense | None:
         pyramid = _pyramid(evidence, own_strides, rows)
         if pyramid is None:
             continue
-        kinds, table = "", None
+        kinds, table, scale = "", None, 1.0
         if evidence.at_rest is not None:
             table = evidence.at_rest[index].reshape(extents)
             table = table.T if channels_first else table
-            kinds = _kinds(table)
+            scale = _score_scale(table) if "LOGISTIC" in evidence.ops else 1.0
+            kinds = _kinds(table[:, :4]) + _kinds(table[:, 4:] / scale)
             if pyramid[0] != own_strides and "s" not in kinds:
                 kinds, table = "", None
-        found.append(Dense(index, width, channels_first, *pyramid, kinds, table))
+        found.append(Dense(index, width, channels_first, *pyramid, kinds, table, scale))
     return max(found, key=lambda dense: dense.kinds.count("s"), default=None)
 
 
@@ -93,6 +96,15 @@ def _pyramid(
             if rows == per_cell * evidence.cells(strides):
                 return strides, per_cell
     return None
+
+
+def _score_scale(table: Array) -> float:
+    """What the tail multiplies its sigmoids by. Swift-YOLO gives percentages, which rest at 50."""
+    scores = table[:, 4:]
+    if not scores.size or not _kinds(table[:, :2]).startswith("vv"):
+        return 1.0
+    scale = float(f"{2 * scores.mean():.3g}")  # rounded, since the factor is itself quantised
+    return scale if scale > 2 and set(_kinds(scores / scale)) == {"s"} else 1.0
 
 
 def _kinds(table: Array) -> str:
@@ -118,8 +130,11 @@ def has_objectness(evidence: Evidence, dense: Dense) -> bool | None:
     return None
 
 
-def choose_boxes(draft: Draft, dense: Dense, usual: BoxCoding = "centre-size") -> None:
-    """Settle the form of boxes that the graph decodes, from the anchors that it gives at rest."""
+def choose_decoded(draft: Draft, dense: Dense, usual: BoxCoding = "centre-size") -> None:
+    """Settle the form of the boxes and scores that the graph decodes, from its values at rest."""
+    if dense.score_scale != 1:
+        reason = f"the graph multiplies its sigmoids by {dense.score_scale:g}"
+        draft.output(reason, score_scale=dense.score_scale)
     if dense.at_rest is None or not dense.decoded:
         draft.output("the family's usual form", box=usual, order="xy")
         draft.output("coordinates above 2 are taken as pixels, on each frame", units="auto")

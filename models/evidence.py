@@ -16,6 +16,7 @@ from tercel.models.tail import find_heads, group_by_level, tail_of
 
 NMS_OPS = {"NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"}
 MIN_SIDE = 16
+_HIDES_STEPS = {"LOGISTIC", "SOFTMAX", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
 
 
 class NotADetectorError(ModelError):
@@ -101,6 +102,24 @@ class Evidence:
         }
         return options.pop() if len(channels) == 2 and len(options) == 1 else None
 
+    def output_steps(self) -> dict[str, float]:
+        """Each output's quantisation step. A float one has that of the integers it is made from."""
+        producers = self.graph.producers()
+        steps = {}
+        for name, output in self.graph.outputs.items():
+            pending, seen, step = [output], {output}, 0.0
+            while pending:
+                tensor = pending.pop()
+                node = producers.get(tensor)
+                if tensor.scale:
+                    step = max(step, tensor.scale)
+                elif node is not None and node.op not in _HIDES_STEPS:
+                    sources = {t for t in node.inputs if t.data is None} - seen
+                    seen |= sources
+                    pending += sources
+            steps[name] = step
+        return steps
+
     def output_shapes(self) -> str:
         return ", ".join(str(list(tensor.shape)) for tensor in self.outputs)
 
@@ -123,5 +142,5 @@ def picture_input(name: str, graph: Graph) -> Tensor:
     shapes = ", ".join(str(list(t.shape_signature or t.shape)) for t in tensors) or "nothing"
     raise NotADetectorError(
         f"{name} is not an object detector, since it takes {shapes} and not one picture;"
-        " run it with `tercel run`."
+        " run it on a .npy or text file for each input, with `tercel run`."
     )

@@ -19,6 +19,9 @@ YOLO_INPUT = InputRecipe(fit="letterbox", pad=114)
 SSD_INPUT = InputRecipe(mean=SIGNED[0], std=SIGNED[1])
 
 _KEEPS_VALUES = {"TRANSPOSE", "RESHAPE", "PAD", "QUANTIZE", "DEQUANTIZE", "CAST"}
+_TAKES_BYTES = "an 8-bit input of this kind takes pixels as they are"
+_SLACK = 0.25  # of a range, since calibration sees only a few pictures
+_FEWEST_LEVELS = 32  # of 256. In ImageNet's range, 0 to 1 keeps 54.
 
 
 def choose_input(
@@ -41,36 +44,99 @@ def choose_input(
     draft.input(reason, guess=guess, mean=mean, std=std)
 
 
+def choose_custom_input(draft: Draft, evidence: Evidence) -> None:
+    """For a detector of no known family. With no habit to keep, a calibrated range decides."""
+    choose_input(draft, evidence, InputRecipe(), varies=True)
+    entry, first = _entry(evidence)
+    if entry is None or _stated(evidence, first):
+        return
+    if not any(_matches(entry, s) for s in (UNIT, SIGNED)):  # a symmetric quantiser widens 0 to 1
+        mean, std = _nearest(entry, evidence.channels)
+        draft.input(_calibration(entry), guess=True, mean=mean, std=std)
+
+
+def choose_other_input(draft: Draft, evidence: Evidence) -> None:
+    """For a network that takes a picture but is no detector, such as a classifier."""
+    if record := evidence.metadata.ultralytics:
+        usual = InputRecipe() if record.get("task") == "classify" else YOLO_INPUT
+        choose_input(draft, evidence, usual, varies=False)
+        return
+    choose_input(draft, evidence, InputRecipe(), varies=True)
+    tensor, (entry, first) = evidence.input, _entry(evidence)
+    if tensor.dtype.itemsize == 1:
+        (mean, std), reason, guess = _as_bytes(tensor), _TAKES_BYTES, False
+    elif _stated(evidence, first):
+        return
+    elif entry is not None:
+        (mean, std), reason, guess = _nearest(entry, evidence.channels), _calibration(entry), True
+    else:
+        mean, std = UNIT if tensor.dtype.kind == "f" or tensor.scale else RAW
+        reason, guess = "the file does not say", True
+    draft.input(reason, guess=guess, mean=mean, std=std)
+
+
 def _scaling(
     evidence: Evidence, habit: Scaling, varies: bool, takes_bytes: bool
 ) -> tuple[Scaling, str, bool]:
     tensor = evidence.input
-    if tensor.dtype.itemsize == 1 and (takes_bytes or not tensor.scale):
-        return _as_bytes(tensor), "an 8-bit input of this kind takes pixels as they are", False
-
     entry, first = _entry(evidence)
-    stated = (evidence.metadata.mean, evidence.metadata.std)
-    if _is_usable(stated, evidence.channels):
-        scaling, reason, guess = stated, "from the model's metadata", False
-    elif first is not None and _scales_pixels(first):
-        scaling, reason, guess = RAW, "the graph scales pixels itself", False
-    elif varies:
-        scaling, reason, guess = habit, "usual for the family, but files differ", True
-    else:
-        scaling, reason, guess = habit, "usual for the family", False
-    if entry is None:
-        return scaling, reason, guess
+    stated = _stated(evidence, first)
+    if tensor.dtype.itemsize == 1 and not tensor.scale:
+        return _as_bytes(tensor), _TAKES_BYTES, False
+    if tensor.dtype.itemsize == 1 and takes_bytes:
+        wider = _contains(tensor, habit) and not _matches(tensor, habit)
+        if stated or not wider:
+            return _as_bytes(tensor), _TAKES_BYTES, False
 
-    # A quantised input was calibrated on the range that the model's maker fed it.
+    scaling, reason = stated or (habit, "usual for the family")
+    if entry is None:
+        guess = varies and not stated
+        return scaling, f"{reason}, but files differ" if guess else reason, guess
+    if _matches(entry, scaling):
+        return scaling, f"{reason}, and {_calibration(entry)}", False
+    # A wider range proves nothing. Some quantisers are symmetric, and many Ultralytics exports were
+    # calibrated on ImageNet-normalised samples although the network expects 0 to 1.
+    if _contains(entry, scaling):
+        known = bool(stated or evidence.metadata.ultralytics)
+        return scaling, f"{reason}, although {_calibration(entry)}", not known
+    return _nearest(entry, evidence.channels), _calibration(entry), True
+
+
+def _stated(evidence: Evidence, first: Node | None) -> tuple[Scaling, str] | None:
+    """The scaling that the file itself asks for, and where it does."""
+    scaling = (evidence.metadata.mean, evidence.metadata.std)
+    if _is_usable(scaling, evidence.channels):
+        return scaling, "from the model's metadata"
+    if first is not None and _scales_pixels(first):
+        return RAW, "the graph scales pixels itself"
+    return None
+
+
+def _calibration(entry: Tensor) -> str:
     low, high = _range(_as_bytes(entry))
-    calibrated = f"the input is quantised for {low:.3g} to {high:.3g}"
-    if _mismatch(scaling, low, high) < 0.25:
-        return scaling, f"{reason.removesuffix(', but files differ')}, and {calibrated}", False
-    if abs(low + high) < 0.05 * high and _mismatch(scaling, 0, high) < 0.25:
-        return scaling, f"{reason}, although {calibrated}", True  # a symmetric quantiser
-    known = [RAW, UNIT, SIGNED, *([IMAGENET] if evidence.channels == 3 else [])]
-    nearest = min(known, key=lambda candidate: _mismatch(candidate, low, high))
-    return nearest if _mismatch(nearest, low, high) < 0.25 else _as_bytes(entry), calibrated, True
+    return f"the input is quantised for {low:.3g} to {high:.3g}"
+
+
+def _matches(entry: Tensor, scaling: Scaling) -> bool:
+    return _mismatch(entry, scaling) < _SLACK
+
+
+def _contains(entry: Tensor, scaling: Scaling) -> bool:
+    """Whether pixels so scaled fit in the quantised range, and keep enough levels to be seen.
+
+    0 to 255 holds 0 to 1 too, but would leave a picture only two levels.
+    """
+    (low, high), (darkest, brightest) = _range(_as_bytes(entry)), _range(scaling)
+    span = brightest - darkest
+    clipped = max(low - darkest, brightest - high)
+    return clipped < _SLACK * span and 255 * span / (high - low) >= _FEWEST_LEVELS
+
+
+def _nearest(entry: Tensor, channels: int) -> Scaling:
+    """The common scaling that fills the quantised range, or else whichever does."""
+    common = [RAW, UNIT, SIGNED, *([IMAGENET] if channels == 3 else [])]
+    nearest = min(common, key=lambda scaling: _mismatch(entry, scaling))
+    return nearest if _matches(entry, nearest) else _as_bytes(entry)
 
 
 def _as_bytes(tensor: Tensor) -> Scaling:
@@ -90,8 +156,8 @@ def _range(scaling: Scaling) -> tuple[float, float]:
     return float(ends.min()), float(ends.max())
 
 
-def _mismatch(scaling: Scaling, low: float, high: float) -> float:
-    ours = _range(scaling)
+def _mismatch(entry: Tensor, scaling: Scaling) -> float:
+    (low, high), ours = _range(_as_bytes(entry)), _range(scaling)
     return max(abs(ours[0] - low), abs(ours[1] - high)) / (ours[1] - ours[0])
 
 

@@ -29,6 +29,7 @@ class Field(Struct, frozen=True):
     width: int  # of a whole row
     columns: slice
     axes: tuple[int, ...] | None  # the transposition that puts columns last, if one is needed
+    step: float  # between the values that it can hold; 0 if it was never quantised
 
     def view(self, outputs: Mapping[str, Array]) -> Array:
         """The stored values as [rows, columns]."""
@@ -57,9 +58,17 @@ class Head(Struct, frozen=True):
 
 
 def fit_head(
-    spec: OutputRecipe, outputs: Mapping[str, Tensor], size: Size, anchors: Array | None = None
+    spec: OutputRecipe,
+    outputs: Mapping[str, Tensor],
+    size: Size,
+    anchors: Array | None = None,
+    steps: Mapping[str, float] | None = None,
 ) -> Head:
-    """`anchors`, if given, lists every row's centre y, centre x, height and width, in fractions."""
+    """`anchors`, if given, lists every row's centre y, centre x, height and width, in fractions.
+
+    `steps` gives each output's quantisation step, which a dequantised tensor does not show.
+    """
+    steps = steps or {name: tensor.scale for name, tensor in outputs.items()}
     groups = _group(spec, len(outputs))
     tensors = list(outputs.values())
     priors: list[Array | None] = [None] * len(groups)
@@ -73,7 +82,7 @@ def fit_head(
             _in_row_order(level, tensors[group[0].index])
             for level, group in zip(levels, groups, strict=True)
         ]
-    parts = [_fit_part(spec, outputs, *pair) for pair in zip(groups, priors, strict=True)]
+    parts = [_fit_part(spec, outputs, steps, *pair) for pair in zip(groups, priors, strict=True)]
 
     found = [part.fields["scores"].columns for part in parts if "scores" in part.fields]
     counts = {columns.stop - columns.start for columns in found}
@@ -155,6 +164,7 @@ def _in_row_order(priors: Array, tensor: Tensor) -> Array:
 def _fit_part(
     spec: OutputRecipe,
     outputs: Mapping[str, Tensor],
+    steps: Mapping[str, float],
     group: list[OutputTensor],
     priors: Array | None,
 ) -> Part:
@@ -182,6 +192,6 @@ def _fit_part(
         for column in entry.columns:
             stop = start + (width - fixed if column == "scores" else widths.get(column, 1))
             moved = axes if entry.channels_first else None
-            fields[column] = Field(name, tensor, width, slice(start, stop), moved)
+            fields[column] = Field(name, tensor, width, slice(start, stop), moved, steps[name])
             start = stop
     return Part(fields, rows or 0, priors)

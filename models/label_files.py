@@ -4,7 +4,8 @@ A file can often be read in more than one way: `1 euro` is a name, or an id and 
 function returns every reading, the likeliest first, and the model's class count picks one.
 """
 
-import csv
+import json
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,133 +13,112 @@ from typing import Any
 
 from tercel.inference.errors import ModelError
 from tercel.models.coco import UNUSED, used_names
+from tercel.models.label_ids import MAX_CLASS_ID, by_id
+from tercel.models.label_maps import is_label_map, read_label_map
+from tercel.models.label_tables import COLOUR, read_table, unquoted
 from tercel.models.text_files import parse_yaml, read_text
+
+logger = logging.getLogger(__name__)
 
 Readings = list[list[str]]
 
-MAX_CLASS_ID = 100_000
+MAX_LINES = 2 * MAX_CLASS_ID
 _NUMBERED_LINE = re.compile(r"""["']?([0-9]{1,9})["']?(?:\s*[:,;=]\s*|[.)]?\s+)(\S.*)""")
-_PBTXT_TOKEN = re.compile(
-    r"""\#.*|(?P<brace>[{}])|(?P<key>\w+)\s*:\s*(?P<value>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[-\w.]+)"""
-)
+_LAST_COLOUR = re.compile(rf"[\s,;]{COLOUR}$")
+_NUMBER_LAST = re.compile(r"(.*[^\s:=])(?:\s*+[:=]\s*+|\s++)([0-9]{1,9})")
 
 
 def read_label_file(path: Path) -> Readings:
-    text = read_text(path, "label file")
-    if re.search(r"^\s*item\s*:?\s*\{", text, re.MULTILINE):
-        return [_read_pbtxt(text, path)]
+    text, source = read_text(path, "label file"), str(path)
+    lines = text.rstrip().splitlines(keepends=True)  # a quoted cell may hold a line break
+    if len(lines) > MAX_LINES:
+        raise ModelError(f"{path} has over {MAX_LINES:,} lines, the limit for a label file.")
+    if is_label_map(text):
+        return [read_label_map(text, source)]
     structured = path.suffix.lower() in (".yaml", ".yml", ".json")
-    if structured or re.search(r"""\A\s*(\{|\[\s*["'])|^names:""", text, re.MULTILINE):
-        # JSON is YAML, except that it may be indented with tabs.
-        is_json = text.lstrip().startswith(("{", "["))
-        return read_label_data(parse_yaml(text.expandtabs(1) if is_json else text, path), str(path))
-    lines = text.splitlines(keepends=True)  # a quoted cell may hold a line break
-    return _read_table(lines, path) or read_label_lines(lines, str(path))
+    if structured or re.search(r"""\A\s*(\{|\[\s*(["']|null\b))|^names:""", text, re.MULTILINE):
+        return read_label_data(_parse(text.rstrip(), path), source)
+
+    delimiters = ",;\t"
+    if lines and (stated := re.fullmatch(r'"?sep=([^\w"\r\n])"?[,;\s]*', lines[0], re.IGNORECASE)):
+        logger.warning("Took the row %r of %s for a note of its separator.", lines[0].strip(), path)
+        delimiters, lines = stated[1], lines[1:]
+    names = read_table(lines, source, delimiters) or _read_numbers_last(lines, source)
+    return [names] if names else read_label_lines(lines, source)
+
+
+def _parse(text: str, path: Path) -> Any:
+    """JSON if it is that, since only there is `null` sure to be no name. Numbers stay text."""
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(unique := dict(pairs)) < len(pairs):
+            raise ValueError("a key is repeated")  # the YAML parser will say which, and where
+        return unique
+
+    try:
+        return json.loads(text, parse_int=str, parse_float=str, object_pairs_hook=mapping)
+    except (ValueError, RecursionError):
+        # Python's own spelling of a list or a dict is YAML, except that it may hold tabs.
+        in_brackets = text.lstrip().startswith(("{", "["))
+        return parse_yaml(text.expandtabs(1) if in_brackets else text, path)
+
+
+def _read_numbers_last(lines: Sequence[str], source: str) -> list[str] | None:
+    """From `cat 0` or `cat: 0`. Unlike those of `Class 1`, ids follow names that all differ."""
+    entries = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
+    pairs = []
+    for entry in entries:
+        if not (match := _NUMBER_LAST.fullmatch(entry)) or _NUMBERED_LINE.fullmatch(entry):
+            return None
+        pairs.append((int(match[2]), unquoted(match[1])))
+    count, numbers = len(pairs), sorted(number for number, _ in pairs)
+    from_0 = count > 1 and numbers == list(range(count))
+    from_1 = count > 2 and numbers == list(range(1, count + 1))  # two could be chance
+    keyed = count > 0 and numbers[0] <= 1 and all(": " in e or "=" in e for e in entries)
+    distinct = len({name for _, name in pairs}) == count
+    return by_id(pairs, source) if distinct and (from_0 or from_1 or keyed) else None
 
 
 def read_label_data(data: Any, source: str) -> Readings:
     """From a list of names or a mapping of ids to names, by itself or under `names`."""
     if isinstance(data, dict):
         data = data.get("names", data)
-    if isinstance(data, list | tuple) and data and all(isinstance(name, str) for name in data):
-        return [[name.strip() or UNUSED for name in data]]
-    if isinstance(data, dict) and data:
-        pairs = [(str(key), name) for key, name in data.items()]
-        if all(key.isdecimal() and isinstance(name, str) for key, name in pairs):
-            return [_by_id([(int(key[:10]), name.strip()) for key, name in pairs], source)]
+    if isinstance(data, list | tuple) and _are_names(data):
+        return [[(name or "").strip() or UNUSED for name in data]]
+    numbered = isinstance(data, dict) and all(str(key).isdecimal() for key in data)
+    if numbered and _are_names(list(data.values())):
+        pairs = [(int(str(key)[:10]), (name or "").strip()) for key, name in data.items()]
+        return [by_id(pairs, source)]
     raise ModelError(
         f"{source} holds no class names; give a list of names or a mapping of ids to names,"
         " by itself or under `names`."
     )
 
 
+def _are_names(values: Sequence[Any]) -> bool:
+    """None, which is JSON's null, holds the place of an unused id."""
+    names = [value for value in values if value is not None]
+    return bool(names) and all(isinstance(name, str) for name in names)
+
+
 def read_label_lines(lines: Sequence[str], source: str) -> Readings:
     """From a name on each line, or an id and a name."""
     cleaned = [line.strip().rstrip(",;").rstrip() for line in lines]
+    cleaned = [_LAST_COLOUR.sub("", line).rstrip() for line in cleaned]
     while cleaned and not cleaned[-1]:
         cleaned.pop()
     filled = [line for line in cleaned if line]
     if not filled:
         raise ModelError(f"{source} is empty; give one class name on each line.")
     entries = [line for line in filled if not line.startswith("#")] or filled
-    plain = [[_unquoted(line) or UNUSED for line in kept] for kept in (entries, filled, cleaned)]
+    plain = [[unquoted(line) or UNUSED for line in kept] for kept in (entries, filled, cleaned)]
 
     matches = [_NUMBERED_LINE.fullmatch(line) for line in entries]
-    pairs = [(int(match[1]), _unquoted(match[2])) for match in matches if match]
+    pairs = [(int(match[1]), unquoted(match[2])) for match in matches if match]
     if not pairs or len(pairs) < len(matches):
         return plain
     lowest = min(number for number, _ in pairs)
     if lowest > 1 or (len(pairs) > 1 and len({name for _, name in pairs}) == 1):
         return plain  # "20 mph", "30 mph"
-    numbered = _by_id(pairs, source)
+    numbered = by_id(pairs, source)
     return [numbered] if lowest == 0 or used_names(numbered) else [numbered, *plain]
-
-
-def _read_table(lines: Sequence[str], path: Path) -> Readings:
-    """From a spreadsheet whose header has an id column and a name column. Empty if it has not."""
-    for delimiter in ",;\t":
-        try:
-            rows = [
-                [cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)
-            ]
-        except csv.Error:
-            continue
-        header, *records = [row for row in rows if any(row)] or [[]]
-        ids, names = (
-            next((i for i, title in enumerate(header) if re.fullmatch(kind, title, re.I)), None)
-            for kind in (
-                r"((class|label|category)[ _]?)?(id|index)",
-                r"(\w+[ _]?)?(name|label)|class",
-            )
-        )
-        if ids is None or names is None or not records:
-            continue
-        for record in records:
-            if len(record) <= max(ids, names) or not record[ids].isdecimal():
-                row = delimiter.join(record)
-                raise ModelError(
-                    f"The row {row!r} of {path} needs a whole id and a name; add them."
-                )
-        return [_by_id([(int(record[ids][:10]), record[names]) for record in records], str(path))]
-    return []
-
-
-def _unquoted(name: str) -> str:
-    quoted = len(name) >= 2 and name[0] == name[-1] and name[0] in "\"'"
-    return name[1:-1].strip() if quoted else name
-
-
-def _by_id(pairs: Sequence[tuple[int, str]], source: str) -> list[str]:
-    """Names in order of id. Where there is no id 0, the ids count from 1."""
-    names: dict[int, str] = {}
-    for number, name in pairs:
-        if number > MAX_CLASS_ID:
-            raise ModelError(f"{source} has the id {number}; ids stop at {MAX_CLASS_ID:,}.")
-        if names.setdefault(number, name) != name:
-            raise ModelError(
-                f"{source} gives the id {number} to both {names[number]!r} and {name!r};"
-                " correct one of them."
-            )
-    return [names.get(number) or UNUSED for number in range(0 not in names, max(names) + 1)]
-
-
-def _read_pbtxt(text: str, path: Path) -> list[str]:
-    """TensorFlow's label map. Blocks within an item, such as `keypoints`, have ids of their own."""
-    items: list[dict[str, str]] = []
-    depth = 0
-    for token in _PBTXT_TOKEN.finditer(text):
-        if token["brace"]:
-            depth += 1 if token["brace"] == "{" else -1
-            if token["brace"] == "{" and depth == 1:
-                items.append({})
-        elif token["key"] and depth == 1:
-            items[-1][token["key"]] = re.sub(r"""\\(["'\\])""", r"\1", _unquoted(token["value"]))
-    pairs = []
-    for position, item in enumerate(items, 1):
-        name = item.get("display_name") or item.get("name")
-        if not name or not item.get("id", "").isdecimal():
-            raise ModelError(f"Item {position} of {path} needs an id and a quoted name; add them.")
-        pairs.append((int(item["id"][:10]), name))
-    if depth or not pairs:
-        raise ModelError(f"The braces of {path} do not pair up; check that it is complete.")
-    return _by_id(pairs, str(path))

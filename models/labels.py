@@ -20,7 +20,8 @@ def is_background(name: str) -> bool:
 
 def fit_labels(readings: Readings, classes: int | None, source: str) -> Choice:
     """The first reading that names exactly the model's classes, or else a `ModelError`."""
-    readings = [list(map(_tidy, names)) for names in readings]
+    tidied = {name: _tidy(name) for name in set().union(*readings)}
+    readings = [[tidied[name] for name in names] for names in readings]
     for names in readings:
         leads = is_background(names[0])
         if leads and classes in (None, len(names) - 1):
@@ -37,10 +38,13 @@ def fit_labels(readings: Readings, classes: int | None, source: str) -> Choice:
     counted = f"{len(names)} names" if len(names) != 1 else "1 name"
     if is_background(names[0]):
         counted = f"{len(names) - 1} names after {names[0]!r}"
+    remedy = f"give one for each class, with {coco.UNUSED} for any that is unused"
+    if classes == len(names) - 1:
+        remedy = f"delete the first if it is a title or a header, or else {remedy}"
     raise ModelError(
         f"{source} has {counted}, but the model has {classes}"
         f" {'class' if classes == 1 else 'classes'} (the names run from {names[0][:40]!r} to"
-        f" {names[-1][:40]!r}); give one for each class, with {coco.UNUSED} for any that is unused."
+        f" {names[-1][:40]!r}); {remedy}."
     )
 
 

@@ -94,6 +94,7 @@ class OutputRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
 
     tensors: tuple[OutputTensor, ...]
     classes: Count | None = None  # needed only where no `scores` column tells it
+    score_scale: Positive = 1.0  # divides scores and objectness, before any activation
     activation: Literal["none", "sigmoid", "softmax"] = "none"
     box: BoxCoding = "centre-size"
     order: Literal["xy", "yx"] = "xy"

@@ -17,7 +17,7 @@ from tercel.inference.reader import Model, read_model
 from tercel.models import families, recipe_file
 from tercel.models.draft import Choice, Draft
 from tercel.models.evidence import Evidence, NotADetectorError, picture_input
-from tercel.models.feeding import choose_input
+from tercel.models.feeding import choose_custom_input
 from tercel.models.head import Head, fit_head
 from tercel.models.label_files import Readings, read_label_data, read_label_file
 from tercel.models.labels import fit_labels, own_labels
@@ -27,7 +27,6 @@ from tercel.models.recipe import (
     ANCHORED_BOXES,
     DECODED_BOXES,
     WITHOUT_IOU,
-    InputRecipe,
     Recipe,
     RecipeError,
 )
@@ -56,6 +55,7 @@ class Recognition(Struct, frozen=True):
         unless = {
             "input.pad": self.recipe.input.fit != "stretch",
             "output.classes": not any("scores" in tensor.columns for tensor in output.tensors),
+            "output.score_scale": output.score_scale != 1,
             "output.units": output.box in DECODED_BOXES,
             "output.order": output.box != "cell",
             "output.bins": output.box == "distances",
@@ -140,7 +140,7 @@ def _choose_draft(evidence: Evidence, family: str | None, described: bool) -> Dr
     if task and not described:
         raise NotADetectorError(
             f"{name} is {task}, not a box detector; export a detection model, or get its raw"
-            " outputs with `tercel run`."
+            " outputs with `tercel run MODEL --input photo.jpg --out results`."
         )
     drafts = [] if task else families.proposals(evidence)
     chosen = [draft for draft in drafts if (draft.family == family if family else draft.likely)]
@@ -150,7 +150,7 @@ def _choose_draft(evidence: Evidence, family: str | None, described: bool) -> Dr
         return chosen[0]
     if described:
         draft = Draft(family or "custom", "from the recipe")
-        choose_input(draft, evidence, InputRecipe(), varies=True)
+        choose_custom_input(draft, evidence)
         draft.input("the recipe does not say", guess=True, fit="stretch")
         if evidence.channels == 3:
             draft.input("the recipe does not say", guess=True, colour="rgb")
@@ -217,7 +217,7 @@ def _fit(recipe: Recipe, evidence: Evidence) -> Head:
         from tercel.models.anchors import read_anchor_file
 
         anchors = read_anchor_file(Path(recipe.output.anchors))
-    return fit_head(recipe.output, evidence.graph.outputs, size, anchors)
+    return fit_head(recipe.output, evidence.graph.outputs, size, anchors, evidence.output_steps())
 
 
 def _read_labels(labels: Any, source: str = "labels") -> Readings:

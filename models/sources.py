@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tercel.inference.cache_dir import cache_dir, make_folder
 from tercel.inference.errors import ModelError, UsageError
+from tercel.inference.reader.other_formats import by_suffix
 
 if TYPE_CHECKING:
     from tercel.models.catalogue import Entry
@@ -29,15 +30,36 @@ def resolve_model(model: str | os.PathLike[str] | None, *, refresh: bool = False
     name = next(iter(entries())) if model is None else os.fspath(model)
     if name in entries():
         return _from_catalogue(entries()[name])
+    remedy = f"give the path of a .tflite file, or one of: {', '.join(entries())}."
+    if os.path.isdir(name):  # noqa: PTH112
+        raise ModelError(f"The model {name} is a folder; {_folder_remedy(Path(name)) or remedy}")
     from difflib import get_close_matches
 
-    problem = "is a folder" if os.path.isdir(name) else "does not exist"  # noqa: PTH112
-    remedy = f"give the path of a .tflite file, or one of: {', '.join(entries())}."
-    if close := get_close_matches(name, entries(), n=1):
+    if other := by_suffix(name):  # Ultralytics' own commands would download such a name
+        remedy = f"note that Tercel runs only .tflite files, so {other[1]}."
+    elif close := get_close_matches(name, entries(), n=1):
         remedy = f"did you mean {close[0]}?"
     if os.path.isfile(f"{name}.tflite"):  # noqa: PTH113
         remedy = f"did you mean {name}.tflite?"
-    raise ModelError(f"The model {name} {problem}; {remedy}")
+    raise ModelError(f"The model {name} does not exist; {remedy}")
+
+
+def _folder_remedy(folder: Path) -> str | None:
+    """Many exporters write a folder, and some leave .tflite files in it."""
+    files = sorted(folder.glob("*"))
+    if ours := [str(file) for file in files if file.suffix.lower() == ".tflite"]:
+        return f"give one of its files, such as {' or '.join(ours[:3])}."
+    for path in (folder, *files):
+        if other := by_suffix(str(path)):
+            return f"{path.name} is {other[0]}, so {other[1]}."
+    return None
+
+
+def _remote_remedy(address: str) -> str | None:
+    """What to do with a file on a server, if its name shows it to be of another format."""
+    file = address.rpartition("/")[2]
+    other = by_suffix(file) if address.count("/") > 2 else None  # a host may end in .pt too
+    return f"{file} is {other[0]}, so download it, then {other[1]}" if other else None
 
 
 def model_file(model: str, *, refresh: bool = False) -> Path:
@@ -85,7 +107,8 @@ def _from_url(url: str, refresh: bool) -> Path:
         try:
             download(url, path, Expected("the model", sha256))
         except DownloadError as error:
-            raise DownloadError(f"Cannot get the model: {error}; check the address.") from None
+            remedy = _remote_remedy(public_address(url)) or "check the address"
+            raise DownloadError(f"Cannot get the model: {error}; {remedy}.") from None
     return path
 
 
@@ -94,7 +117,8 @@ def _from_hub(address: str) -> Path:
 
     parts = re.fullmatch(r"hf://([^/]+/[^/@]+)(?:@([^/]+))?/(.+\.tflite)", address)
     if parts is None:
-        raise UsageError(f"{address} names no model; write hf://OWNER/REPO/FILE.tflite.")
+        remedy = _remote_remedy(address) or "write hf://OWNER/REPO/FILE.tflite"
+        raise UsageError(f"{address} names no model that Tercel runs; {remedy}.")
     repository, revision, file = parts.groups()
     try:
         from huggingface_hub import errors, hf_hub_download

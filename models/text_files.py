@@ -51,8 +51,10 @@ def parse_yaml(text: str, path: Path, *, holds_secrets: bool = False) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f"line {mark.line + 1}" if mark else "it"
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        if mark and text[mark.index : mark.index + 1] == "\t":
+        if mark and text.startswith("\t", mark.index):
             cause = "a tab where only spaces may stand"
+        elif mark and text.startswith("```", mark.index):
+            cause = "a ``` fence, which belongs to the page that it was copied from"
         elif "\xa0" in text:
             number = text.partition("\xa0")[0].count("\n") + 1
             cause, where = "a no-break space, as text from a web page has", f"line {number}"

@@ -12,10 +12,12 @@ import numpy as np
 
 from tercel.inference.graph import Array
 from tercel.models.head import Field, Head, Part
-from tercel.models.recipe import Column
+from tercel.models.recipe import Column, OutputRecipe, RecipeError
 from tercel.postprocess.boxes import BoxDecoder, sigmoid
 
 MAX_CANDIDATES = 30_000  # the best of them, per level; only a threshold near 0 reaches this
+_FLOAT_STEP = 2**-10  # float16's, at 1
+_SCORING: tuple[Column, ...] = ("objectness", "score", "scores", "background")
 _NO_ROWS = np.empty((0, 4))
 
 Complete = Callable[[Mapping[str, Array]], None]
@@ -44,31 +46,63 @@ class _Hits(NamedTuple):
 class _Reader:
     """Reads one field as real numbers: through a table where it is stored in 8 bits."""
 
-    def __init__(self, field: Field, logistic: bool = False) -> None:
+    def __init__(self, field: Field) -> None:
         self.view = field.view
         self._tensor = tensor = field.tensor
-        self._logistic = logistic
         self._table = None
         if tensor.dtype.kind in "iu" and tensor.dtype.itemsize == 1:
             # In byte order, so that a negative int8 indexes its entry from the end.
-            self._table = self.real(np.arange(256, dtype=np.uint8).view(tensor.dtype))
+            self._table = self._convert(np.arange(256, dtype=np.uint8).view(tensor.dtype))
 
     def real(self, stored: Array) -> Array:
-        if self._table is not None:
-            return self._table.take(stored)
+        return self._convert(stored) if self._table is None else self._table.take(stored)
+
+    def _convert(self, stored: Array) -> Array:
         values = stored.astype(np.float64)
         if self._tensor.scale:
             values = (values - self._tensor.zero_point) * self._tensor.scale
-        return sigmoid(values) if self._logistic else values
+        return values
 
     def rows(self, outputs: Mapping[str, Array], rows: Array) -> Array:
         return self.real(self.view(outputs)[rows])
+
+
+class _ScoreReader(_Reader):
+    """Reads scores or an objectness. No row that it returns has a value above 1."""
+
+    def __init__(self, field: Field, spec: OutputRecipe) -> None:
+        self._output = field.output
+        self._scale = spec.score_scale
+        self._logistic = spec.activation == "sigmoid"
+        self._highest = 1 + max(field.step / spec.score_scale, _FLOAT_STEP)
+        super().__init__(field)
+        self._bounded = self._logistic or (self._table is not None and self._table.max() <= 1)
+
+    def _convert(self, stored: Array) -> Array:
+        values = super()._convert(stored)
+        values /= self._scale
+        return sigmoid(values) if self._logistic else values
+
+    def rows(self, outputs: Mapping[str, Array], rows: Array) -> Array:
+        values = super().rows(outputs, rows)
+        if self._bounded or not (above := values > 1).any():
+            return values
+        if (highest := values[above].max()) > self._highest:
+            raise RecipeError(
+                f"The model's output {self._output!r} has a score of {highest * self._scale:.4g},"
+                f" where {self._scale:g} should be the most; in a recipe, which `tercel inspect"
+                " MODEL --recipe` prints, give `output:` a `score_scale: 100` for percentages, or"
+                " `activation: sigmoid` for logits, or correct its `tensors`."
+            )
+        values[above] = 1  # quantisation rounded them up
+        return values
 
     def lowest_passing(self, score: float) -> float:
         """A stored value that every passing score reaches. It errs low, by rounding only."""
         tensor, bound = self._tensor, score - 1e-6
         if self._logistic:
             bound = math.log(bound / (1 - bound)) if bound > 0 else -math.inf
+        bound *= self._scale
         if tensor.dtype.kind == "f":
             return bound
         if tensor.scale:
@@ -80,18 +114,16 @@ class _Reader:
 class _Selector:
     """Finds the (row, class) pairs of one part whose score passes."""
 
-    def __init__(self, part: Part, activation: str, score: float, multi_label: bool) -> None:
-        scoring: tuple[Column, ...] = ("scores", "score", "objectness")
+    def __init__(self, part: Part, spec: OutputRecipe, score: float, multi_label: bool) -> None:
         self.part = part
-        self.readers = {
-            role: _Reader(field, activation == "sigmoid" and role in scoring)
-            for role, field in part.fields.items()
-        }
+        fields = part.fields
+        scoring = {role: _ScoreReader(fields[role], spec) for role in _SCORING if role in fields}
+        self.readers = {role: scoring.get(role) or _Reader(fields[role]) for role in fields}
         self._score = np.float32(score)
         self._multi_label = multi_label
-        self._softmax = activation == "softmax"
+        self._softmax = spec.activation == "softmax"
         # No product of two probabilities passes unless each does, so one field is enough to sift.
-        self._sieve = self.readers[next(role for role in scoring[::-1] if role in part.fields)]
+        self._sieve = next(iter(scoring.values()))
         self._lowest = self._sieve.lowest_passing(score)
 
     def __call__(self, outputs: Mapping[str, Array]) -> _Hits | None:
@@ -153,9 +185,7 @@ class Decoder:
         classes: Collection[int] | None = None,
         deferred: Collection[str] = (),
     ) -> None:
-        self._selectors = [
-            _Selector(part, head.spec.activation, score, multi_label) for part in head.parts
-        ]
+        self._selectors = [_Selector(part, head.spec, score, multi_label) for part in head.parts]
         self._boxes = BoxDecoder(head)
         self._deferred = set(deferred)
         self._wanted = None

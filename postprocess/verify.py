@@ -31,12 +31,12 @@ def agrees(cut: Cut, exported: Head, exported_nms: NmsRecipe) -> bool:
         heads = _plant_objects(head, {name: tensor.shape for name, tensor in inputs.items()})
         results = evaluate_graph(cut.tail, list(heads.values()))
         reading = fit_head(exported.spec, cut.tail.outputs, exported.size)
+        outputs = dict(zip(cut.tail.outputs, results, strict=True))
+        ours = Decoder(head, _THRESHOLD, multi_label=cut.nms.multi_label)(heads)
+        theirs = Decoder(reading, _THRESHOLD, multi_label=exported_nms.multi_label)(outputs)
     except TercelError:
         return False
 
-    outputs = dict(zip(cut.tail.outputs, results, strict=True))
-    ours = Decoder(head, _THRESHOLD, multi_label=cut.nms.multi_label)(heads)
-    theirs = Decoder(reading, _THRESHOLD, multi_label=exported_nms.multi_label)(outputs)
     ours, theirs = suppress(ours, cut.nms), suppress(theirs, NmsRecipe(method="none"))
     listed = reading.parts[0].fields.get("score")
     if listed is not None and len(theirs.scores) == len(listed.view(outputs)):

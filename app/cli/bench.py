@@ -33,7 +33,7 @@ def command(
     source = read_model(model_file(model))
     graph = source.graph
     given_shapes = tensor_files.parse_shapes(shapes or [], graph.inputs)
-    given = tensor_files.load_inputs(inputs or [], graph.inputs, given_shapes)
+    given = tensor_files.load_inputs(inputs or [], graph.inputs, given_shapes, model)
     given_shapes |= {name: array.shape for name, array in given.items()}
     arrays = benchmark.sample_inputs(graph, given_shapes) | given
     network = load(graph, **executor.keywords())

@@ -19,7 +19,7 @@ def command(
     shapes: Shapes = None,
     text: Annotated[bool, Option("--text", None, "Write text, not .npy.")] = False,
 ) -> None:
-    """Run any network on tensors from files, and write each output to NAME.npy."""
+    """Run any network on tensors from files or on a photo, and write each output to NAME.npy."""
     from tercel.app import tensor_files
     from tercel.inference.network import load
     from tercel.inference.reader import read_model
@@ -32,7 +32,7 @@ def command(
         wanted = " ".join(f"--input {name}=FILE" for name in missing)
         raise UsageError(f"The model needs more inputs; add {wanted}.")
     given_shapes = tensor_files.parse_shapes(shapes or [], graph.inputs)
-    arrays = tensor_files.load_inputs(inputs or [], graph.inputs, given_shapes)
+    arrays = tensor_files.load_inputs(inputs or [], graph.inputs, given_shapes, model)
     suffix = ".txt" if text else ".npy"
     paths = {name: out / tensor_files.file_name(name, suffix) for name in graph.outputs}
     _check_destinations(paths, [source, *files.values()])

@@ -10,6 +10,7 @@ from tercel.inference.graph import Graph, Tensor
 from tercel.inference.limits import check_memory
 from tercel.inference.ops.support import check_operators
 from tercel.inference.reader.flatbuffer import DamagedError, Flatbuffer, Table
+from tercel.inference.reader.other_formats import verdict
 from tercel.inference.reader.subgraphs import Subgraph, SubgraphReader, pick
 from tercel.inference.reader.tensors import TensorReader
 
@@ -19,12 +20,6 @@ _INPUTS, _OUTPUTS, _KEY, _SUBGRAPH_INDEX = 0, 1, 2, 4
 _NAME, _INDEX = range(2)
 
 _IDENTIFIER = b"TFL3"
-_LOOKALIKES = {
-    b"version https://git-lfs": "is a Git LFS pointer; fetch the model with `git lfs pull`",
-    b"<": "is a web page, not a model; download the raw file",
-    b"PK\x03\x04": "is a zip archive; unpack the .tflite file from it, or export one",
-    b"\x1f\x8b": "is a gzip archive; unpack the .tflite file from it",
-}
 
 
 @dataclass(eq=False)
@@ -72,14 +67,8 @@ def _read_file(path: Path) -> bytes:
 
 
 def _check_identifier(name: str, head: bytes) -> None:
-    if head[4:8] == _IDENTIFIER:
-        return
-    if not head:
-        raise ModelError(f"{name} is empty; download or export it again.")
-    for start, verdict in _LOOKALIKES.items():
-        if head[:256].lstrip().startswith(start):
-            raise ModelError(f"{name} {verdict}.")
-    raise ModelError(f"{name} is not in the TFLite format; give a .tflite file, or export one.")
+    if head[4:8] != _IDENTIFIER:
+        raise ModelError(f"{name} {verdict(name, head)}.")
 
 
 def _parse(name: str, content: bytes) -> Model:

@@ -3,7 +3,7 @@
 Either decoded boxes and their scores come apart, or the raw maps of each level come out.
 """
 
-from tercel.models.dense import choose_boxes, find_dense
+from tercel.models.dense import choose_decoded, find_dense
 from tercel.models.draft import Draft
 from tercel.models.evidence import Evidence
 from tercel.models.feeding import YOLO_INPUT, choose_input
@@ -46,7 +46,7 @@ def _propose_decoded(evidence: Evidence) -> Draft | None:
     draft.output("told apart on blank heads", tensors=(dense.tensor("box"), *tensors))
     if others and (classes := evidence.head_classes()):
         draft.output("from the head convolutions", classes=classes)
-    choose_boxes(draft, dense)
+    choose_decoded(draft, dense)
     return draft
 
 

@@ -1,6 +1,6 @@
 """YOLOv3 and YOLOv4, tiny or not, with their boxes decoded in the graph."""
 
-from tercel.models.dense import Dense, choose_boxes, find_dense, only_dense
+from tercel.models.dense import Dense, choose_decoded, find_dense, only_dense
 from tercel.models.draft import Draft
 from tercel.models.evidence import Evidence
 from tercel.models.feeding import choose_input
@@ -44,7 +44,7 @@ def _propose_split(evidence: Evidence) -> Draft | None:
 
 
 def _finish(draft: Draft, evidence: Evidence, dense: Dense) -> Draft:
-    choose_boxes(draft, dense, "corners")
+    choose_decoded(draft, dense, "corners")
     like_arm = draft.settings()["output.box"] == "corners"
     choose_input(draft, evidence, ARM_INPUT if like_arm else InputRecipe(), varies=True)
     draft.nms("Darknet's default", method="per-class", iou=0.45)

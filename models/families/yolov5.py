@@ -1,6 +1,6 @@
 """YOLOv5 and YOLOv7: a decoded box, an objectness and class scores for each anchor of each cell."""
 
-from tercel.models.dense import choose_boxes, only_dense
+from tercel.models.dense import choose_decoded, only_dense
 from tercel.models.draft import Draft
 from tercel.models.evidence import Evidence
 from tercel.models.feeding import YOLO_INPUT, choose_input
@@ -22,6 +22,6 @@ def propose(evidence: Evidence) -> Draft | None:
     else:
         tensor = dense.tensor("box", "objectness", "scores")
         draft.output("a box, an objectness, then a score for each class", tensors=(tensor,))
-    choose_boxes(draft, dense)
+    choose_decoded(draft, dense)
     draft.nms("YOLOv5's default", method="per-class", iou=0.45)
     return draft

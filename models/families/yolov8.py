@@ -1,6 +1,6 @@
 """YOLOv8 and its layout (YOLOv5u, 6, 9, 11, 12, 26): a box and class scores for each cell."""
 
-from tercel.models.dense import choose_boxes, has_objectness, only_dense
+from tercel.models.dense import choose_decoded, has_objectness, only_dense
 from tercel.models.draft import Draft
 from tercel.models.evidence import Evidence
 from tercel.models.feeding import YOLO_INPUT, choose_input
@@ -37,6 +37,6 @@ def propose(evidence: Evidence) -> Draft | None:
             activation="sigmoid" if dense.is_like("r+") else "none",
         )
     else:
-        choose_boxes(draft, dense)
+        choose_decoded(draft, dense)
     draft.nms("Ultralytics' default", method="per-class", iou=0.7)
     return draft

@@ -1,6 +1,6 @@
 """YOLOX: a box, an objectness and class scores for each cell. Boxes are usually not decoded."""
 
-from tercel.models.dense import choose_boxes, has_objectness, only_dense
+from tercel.models.dense import choose_decoded, has_objectness, only_dense
 from tercel.models.draft import Draft
 from tercel.models.evidence import Evidence
 from tercel.models.feeding import choose_input
@@ -25,7 +25,7 @@ def propose(evidence: Evidence) -> Draft | None:
     tensor = dense.tensor("box", "objectness", "scores")
     draft.output("a box, an objectness, then a score for each class", tensors=(tensor,))
     if dense.decoded:
-        choose_boxes(draft, dense)
+        choose_decoded(draft, dense)
     else:
         reason = "the file leaves decoding out" if dense.kinds else "the family's usual form"
         draft.output(reason, box="anchor-exp", strides=dense.strides, cell_offset=0.0)

@@ -204,13 +204,31 @@ def test_yolo_fastest_runs_with_the_anchors_of_a_recipe(corpus, tmp_path):
 @pytest.mark.parametrize(
     ("name", "as_exported", "least"),
     [
-        ("yolov8n_int8_416", False, 0.325),
-        ("yolov8n_int8_416", True, 0.293),  # LiteRT gives 0.303
-        ("ssd_mobilenet_v1_uint8", False, 0.173),  # LiteRT gives 0.183
+        ("models/yolov8n_int8_416", False, 0.325),
+        ("models/yolov8n_int8_416", True, 0.293),  # LiteRT gives 0.303
+        ("models/ssd_mobilenet_v1_uint8", False, 0.173),  # LiteRT gives 0.183
+        ("cases/yolov10n_int8_imagenet_range", False, 0.293),  # 0.033 with ImageNet's scaling
     ],
 )
 def test_average_precision(corpus, name, as_exported, least):
-    path = corpus / "models" / f"{name}.tflite"
+    path = corpus / f"{name}.tflite"
     detector = tercel.Detector(path, score=0.01, as_exported=as_exported, threads=1)
     annotations = read_annotations(corpus / "coco" / "instances.json", corpus / "coco" / "images")
     assert evaluate(detector, annotations).ap >= least
+
+
+def test_swift_yolo_gives_litert_s_percentages_as_fractions(corpus):
+    content = (corpus / "cases" / "swift_yolo_person_int8.tflite").read_bytes()
+    frame = next(tercel.frames(corpus / "video" / "face_signing_480p.mkv"))
+    picture = cv2.resize(frame.image, (192, 192))
+    interpreter = litert(content)
+    scale, zero_point = interpreter.get_input_details()[0]["quantization"]
+    stored = np.rint(picture[None, ..., ::-1] / 255 / scale + zero_point).astype(np.int8)
+    (table,) = invoke(interpreter, [stored])
+    scale, zero_point = interpreter.get_output_details()[0]["quantization"]
+    percent = (table[0, :, 4:].astype(float) - zero_point) * scale
+    best = (percent / 100).clip(0, 1).prod(axis=1).max()
+    assert best > 0.6
+    for as_exported in (False, True):
+        found = tercel.Detector(content, as_exported=as_exported)(picture)
+        assert found.scores[0] == pytest.approx(best, abs=2 * scale / 100)  # a step in each factor

@@ -73,6 +73,8 @@ CASES = {
         CUT,
         2,
     ),
+    "swift-yolo": (lambda: detectors.yolov5(Body(classes=1), form="percent"), "yolov5", CUT, 0),
+    "yolov3 in percent": (lambda: detectors.yolov5(darknet=True, form="percent"), "yolov3", CUT, 2),
     "Arm's yolov3": (arm_yolov3, "yolov3", CUT, 2),
     "yolov4 in two outputs": (
         lambda: detectors.yolov5(darknet=True, form="split"),
@@ -128,6 +130,7 @@ def test_boxes_land_within_one_model_pixel(case, as_exported):
         # This end-to-end model has not learnt to name an object only once.
         assert len(found) == 1 or (len(found) > 1 and case.startswith("end to end"))
         assert set(found.class_ids) == {class_id}
+        assert found.scores.max() <= 1
         assert (np.abs(found.boxes - box) <= model_pixel(detector, size)).all(), (size, found)
     assert len(detector(np.full((90, 120, 3), 200, np.uint8))) == 0
 

@@ -285,6 +285,30 @@ def test_other_kinds_of_file_are_named(tmp_path, content, cause):
         read_model(tmp_path / "model.tflite")
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "advice"),
+    [
+        ("best.pt", b"PK\x03\x04", "`yolo export model=best.pt format=litert`"),
+        ("my best.PT", b"\x80\x02", "`yolo export model='my best.PT' format=litert`"),
+        ("best.tflite", b"PK\x03\x04" + bytes(26) + b"best/data.pkl", "renaming.*yolo export"),
+        ("best.pt", b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        ("best.pt", b"<!DOCTYPE html>", "web page"),
+        ("best.onnx", b"\x08\x07", "`onnx2tf -i best.onnx`"),
+        ("best.keras", b"PK\x03\x04", "Keras.*TFLiteConverter"),
+        ("best.xml", b"<?xml", "OpenVINO.*yolo export"),
+        ("best.engine", b"ftrt", "TensorRT.*yolo export"),
+        ("hands.task", b"\0\0PK\x03\x04", "MediaPipe bundle; unzip"),
+    ],
+)
+def test_a_model_of_another_format_gets_its_way_to_tflite(
+    tmp_path, monkeypatch, name, content, advice
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ModelError, match=advice):
+        read_model(name)
+
+
 def test_unreadable_paths(tmp_path):
     for path in (tmp_path, tmp_path / "absent.tflite"):
         with pytest.raises(ModelError, match="cannot read the model"):

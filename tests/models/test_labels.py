@@ -1,6 +1,7 @@
 """Label files as people have them. A cat shows the faults that the first eleven names hide."""
 
 import json
+import re
 
 import pytest
 
@@ -73,6 +74,19 @@ def test_moving_names_to_fit_is_reported(tmp_path):
         ("a.txt", "red\xa0fox\n\x1b[2Jhen", ["red fox", "[2Jhen"]),
         ("a.csv", 'id,name\n0,"red\nfox"\n1,hen', ["red fox", "hen"]),
         ("a.json", json.dumps(["🦊", "𩸽", "a\ud800"]), ["🦊", "𩸽", "a"]),
+        ("a.txt", "Class 1\nClass 0\nClass 2", ["Class 1", "Class 0", "Class 2"]),
+        ("a.txt", "Gate 2\nZone 1", ["Gate 2", "Zone 1"]),
+        ("a.txt", "limit, 30\nlimit, 50", ["limit, 30", "limit, 50"]),
+        ("a.txt", "cup\n0,5 l\n1,25 l", ["cup", "0,5 l", "1,25 l"]),
+        ("a.txt", '"cola,330"\n"water,500"', ["cola,330", "water,500"]),
+        ("a.txt", "tench, Tinca tinca\nhen", ["tench, Tinca tinca", "hen"]),
+        ("a.txt", "1,hen\n0,tench, Tinca tinca", ["tench, Tinca tinca", "hen"]),
+        ("a.csv", "bird,3\ncat,0", ["cat", "???", "???", "bird"]),
+        ("a.txt", "bird: 3\ncat: 1", ["cat", "???", "bird"]),
+        ("a.json", '["cat", null, "null", 10]', ["cat", "???", "null", "10"]),
+        ("a.pbtxt", r'item { id: 1 name: "caf\303\251" }', ["café"]),
+        ("a.pbtxt", r'item { id: 1 name: "th\xc3\xa9 " "\u732b\U0001F98A é" }', ["thé 猫🦊 é"]),
+        ("a.pbtxt", r'item { id: 1 name: "a\\303\t\"b\"" }', ['a\\303 "b"']),
         ("a.txt", "#1\n#2", ["#1", "#2"]),
         ("a.yaml", "names: [no, on, 010, null]", ["no", "on", "010", "null"]),
         (
@@ -101,6 +115,16 @@ def test_names_keep_their_text(tmp_path, name, text, expected):
         ("a.yaml", "train: images", 2, "holds no class names"),
         ("a.yaml", "names: [a, b", 2, "not valid YAML"),
         ("a.yaml", "names:\n  0: a\n  0: b", 1, "line 3"),
+        ("a.txt", "Animals\ncat\ndog", 2, "delete the first if it is a title"),
+        ("a.csv", "0,cat,pet\n1,fox,wild", 2, "which column is the name"),
+        ("a.csv", "cat,0,7\nfox,1,9", 2, "which column is the id"),
+        ("a.csv", "cat,120\nfox,45", 2, "start at 45"),
+        ("a.csv", "0,cat\nl,fox\n2,hen", 3, "'l,fox' of .* needs a whole id"),
+        ("a.json", "null", 1, "holds no class names"),
+        ("a.json", "[null]", 1, "holds no class names"),
+        ("a.json", '{"0": "a", "0": "b"}', 1, "0 again"),
+        ("a.pbtxt", r'item { id: 1 name: "caf\351" }', 1, "escapes are not UTF-8"),
+        ("a.txt", "a" + "\n" * 200_000 + "b", 2, "over 200,000 lines"),
         ("a.pbtxt", "item { name: 'a' }", 1, "needs an id"),
         ("a.txt", "a\n" * (3 << 20), 1, "over 4 MB"),
     ],
@@ -109,6 +133,58 @@ def test_names_keep_their_text(tmp_path, name, text, expected):
 def test_a_file_that_does_not_fit_is_refused(tmp_path, name, text, classes, message):
     with pytest.raises(TercelError, match=message):
         fitted(tmp_path, text, classes, name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bird,2\ncat,0\ndog,1",
+        "bird;3;\r\ncat;1;\r\ndog;2;\r\n",
+        "bird\t2\ncat\t0\ndog\t1",
+        "bird 2\ncat 0\ndog 1",
+        "bird: 3\ncat: 1\ndog: 2",
+        "2,bird,#0000ff\n0,cat,#ff0000\n1,dog",
+        "2 bird #0000ff\n0 cat #ff0000\n1 dog #00ff00",
+        "2,bird,0,0,255\n0,cat,255,0,0\n1,dog,0,255,0",
+        '2,bird,"(0, 0, 255)"\n0,cat,"(255, 0, 0)"\n1,dog,"(0, 255, 0)"',
+        "#0000ff,2,bird\n#ff0000,0,cat\n#00ff00,1,dog",
+        "cat,#ff0000\ndog,#00ff00\nbird,#0000ff",
+        "Nr;Klasse\n2;bird\n0;cat\n1;dog",
+        "Classe,N°\nbird,3\ncat,1\ndog,2",
+        "Nr;Name;Farbe\n2;bird;blau\n0;cat;rot\n1;dog;grün",
+        ",name\n0,cat\n1,dog\n2,bird",
+        "name,notes\ncat,purrs\ndog,\nbird,sings",
+        "# pets\nid,name\n0.0,cat\n1.0,dog\n2.0,bird",
+        '0, "cat"\n1, "dog"\n2, "bird"',
+        '[null, "cat", "dog", "bird"]',
+        '{"0": null, "1": "cat", "2": "dog", "3": "bird"}',
+        "{0: 'cat',\n\t1: 'dog', 2: 'bird'}",
+        pytest.param("cat\ndog\nbird" + "\n" * 100_000, id="blank lines after"),
+        pytest.param("cat\ndog" + " \n" * 100_000 + "bird", id="blank lines between"),
+        pytest.param("\n" * 100_000 + "0,cat\n1,dog\n2,bird", id="blank lines before"),
+    ],
+)
+def test_ways_of_saving_three_names(tmp_path, text, caplog):
+    assert fitted(tmp_path, text, 3).settings["labels"] == ["cat", "dog", "bird"]
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("above", "named"),
+    [
+        ("sep=;\n", "'sep=;' of .* separator"),
+        ("sep=;\nNr;Klasse\n", "'sep=;' of .* separator"),
+        ("Our pets\n", "'Our pets' of .* title"),
+        ("Our pets;\n;\nid;name\n", "'Our pets' of .* title"),
+        ("Our pets\nNr;Klasse\n", "'Our pets' of .* title"),
+    ],
+)
+def test_a_row_above_a_table_is_named_and_left_out(tmp_path, above, named, caplog):
+    text = above + "0;cat\n1;dog"
+    assert fitted(tmp_path, text, 2).settings["labels"] == ["cat", "dog"]
+    assert re.search(named, caplog.text)
+    with pytest.raises(TercelError, match="has 2 names"):
+        fitted(tmp_path, text, 2 + len(above.splitlines()))
 
 
 def test_a_background_that_would_be_class_0_is_flagged(tmp_path):

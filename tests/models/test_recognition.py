@@ -140,10 +140,10 @@ YOLO_OUTPUT = np.zeros((1, 84, 3549))
         ({"dtype": "int8", "scale": 1 / 255, "zero_point": -128}, (0, 255), False),
         ({"dtype": "uint8", "scale": 1.0, "zero_point": 0}, (0, 1), True),
         ({"dtype": "int8", "scale": 1 / 127, "zero_point": 0}, (0, 255), True),
-        ({"dtype": "uint8", "scale": 0.0186, "zero_point": 114}, (123.675, 58.395), True),
+        ({"dtype": "uint8", "scale": 0.0186, "zero_point": 114}, (0, 255), True),
     ],
 )
-def test_the_range_of_a_quantised_input_corrects_the_habit(quantisation, scaling, guess):
+def test_only_a_range_that_cannot_hold_the_habit_corrects_it(quantisation, scaling, guess):
     found = recognised(opaque(YOLO_OUTPUT, **quantisation))
     assert (found.recipe.input.mean[0], found.recipe.input.std[0]) == scaling
     assert ("input.std" in guesses(found)) == guess

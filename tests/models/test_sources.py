@@ -262,3 +262,27 @@ def test_messages_call_a_model_of_the_catalogue_by_its_name(cache):
         patch.setitem(catalogue.entries(), DEFAULT, entry)
         assert open_model(None)[0].name == open_model(DEFAULT)[0].name == DEFAULT
         assert open_model(str(entry.path))[0].name == str(entry.path)
+
+
+def test_another_format_gets_its_export_command_wherever_it_lies(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    server.files["/best.pt"] = b"PK\x03\x04 and so on"
+    for source in ("best.pt", f"{server.address}/best.pt?download=1", "hf://me/cats/best.pt"):
+        with pytest.raises(tercel.TercelError, match=r"`yolo export model=best\.pt format=litert`"):
+            resolve_model(source)
+
+
+@pytest.mark.parametrize(
+    ("files", "advice"),
+    [
+        (["saved_model.pb", "best_int8.tflite"], "such as .*best_int8.tflite"),
+        (["saved_model.pb"], "TFLiteConverter"),
+        (["model.ncnn.bin", "model.ncnn.param"], "ncnn model.*yolo export"),
+        (["notes.txt"], "give the path of a .tflite file"),
+    ],
+)
+def test_an_exporters_folder_is_looked_into(tmp_path, files, advice):
+    for name in files:
+        (tmp_path / name).touch()
+    with pytest.raises(tercel.TercelError, match=f"is a folder; .*{advice}"):
+        resolve_model(tmp_path)

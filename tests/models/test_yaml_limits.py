@@ -95,6 +95,7 @@ def test_a_colon_needs_no_space_before_a_bracket():
     [
         ("a: 1\na: 2", "a again"),
         ("a:\n\tb: 1", "a tab"),
+        ("\n```yaml\na: 1\n```", "a ``` fence"),
         ("a: 1\nb: *c", "undefined alias"),
         ("a: &a 1\nb: &a 2", "name is taken"),
         ("a: 1\n[b]: 2", "as a key"),

@@ -242,7 +242,7 @@ def anchored_heads(body, strides, exponential):
 
 
 def yolov5(body=None, *, strides=STRIDES, darknet=False, form="fractions", anchors_first=False):
-    """`form` is fractions or pixels for centres and sizes, corners, or split."""
+    """`form` is fractions or pixels for centres and sizes, corners, split, or percent."""
     body = body or Body()
     g, width, tables = body.g, 5 + body.classes, []
     for raw, stride, anchors in zip(
@@ -261,6 +261,8 @@ def yolov5(body=None, *, strides=STRIDES, darknet=False, form="fractions", ancho
         table = g.concatenation([xy, wh, g.logistic(body.columns(raw, 4, width))], axis=3)
         tables.append(g.transpose(table, [0, 2, 1, 3]) if anchors_first else table)
     table = body.rows(tables, width)
+    if form == "percent":  # as Swift-YOLO has its scores, beside boxes in pixels
+        table = g.mul(table, np.float32([1] * 4 + [100] * (width - 4)))
     if form != "split":
         return body.build(table)
     scores = g.mul(body.columns(table, 4, 5), body.columns(table, 5, width))
