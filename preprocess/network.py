@@ -6,14 +6,18 @@ the context of another.
 
 import errno
 import time
-from typing import NamedTuple
+import warnings
+from io import BytesIO
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
 
+from tercel.preprocess import refusals
 from tercel.preprocess.address import Address
 from tercel.preprocess.container import ANY_METADATA, MAX_PIXELS, is_photo
 from tercel.preprocess.source import SourceError
+from tercel.preprocess.web_body import AS_BYTES, UNSTUDIED, WebBody
 
 # A hung attempt, the wait for a key frame and a little more must fit in the ten seconds within
 # which a camera is to be back.
@@ -22,6 +26,15 @@ READ_SECONDS = 5.0
 
 _PROTOCOLS = "http,https,httpproxy,tcp,tls,rtp,udp,crypto,data"  # a playlist must not name files
 _UNREACHABLE = {errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EHOSTDOWN, errno.ENETDOWN}
+_OF_A_SEGMENT = {"offset", "end_offset", "key", "iv"}  # its range of bytes, and its encryption
+_ONE_AT_A_TIME = {"http_persistent": "0", "http_multiple": "0"}
+
+# Some options wait for a redirect to https://, and PyAV 19 warns if none comes.
+warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
+
+
+class NoVideoError(SourceError):
+    """The server answered, but with nothing that FFmpeg can read."""
 
 
 class Deadlines(NamedTuple):
@@ -46,27 +59,73 @@ class Dialler:
         self._open_seconds = Deadlines.of(timeout).open
         self._urls = address.secret_urls()
 
-    def open(self, options: dict[str, str], read_seconds: float) -> InputContainer:
-        options = self._options(read_seconds) | options
+    def open(
+        self, options: dict[str, str], read_seconds: float, kind: str | None = None
+    ) -> InputContainer:
+        """`kind` is FFmpeg's name for the format, if it is not to find that out."""
         for url in list(self._urls):
             start = time.monotonic()
             try:
-                container = av.open(
-                    url,
-                    "r",
-                    container_options=options,
-                    options={"max_pixels": str(MAX_PIXELS)},
-                    timeout=(self._open_seconds, read_seconds),
-                    **ANY_METADATA,
-                )
+                container = self._open_any(url, options, read_seconds, kind)
             except av.FFmpegError as error:
                 problem = self._explain(error, time.monotonic() - start)
+                is_unreadable = isinstance(error, av.InvalidDataError | EOFError)
                 if not isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
                     break
             else:
                 self._urls = [url]  # cameras lock an account after a few wrong passwords
                 return container
-        raise SourceError(problem)
+        raise (NoVideoError if is_unreadable else SourceError)(problem)
+
+    def _open_any(
+        self, url: str, options: dict[str, str], read_seconds: float, kind: str | None
+    ) -> InputContainer:
+        """FFmpeg does not pass its TLS options on to the segments of HLS: version 8 checks no
+        certificate there, and version 9 checks all. Where that matters, they are fetched for it."""
+        own = self._options(read_seconds) | options
+        if self._verify_tls:
+            own["format_whitelist"] = ",".join(av.formats_available - {"hls", "dash"})
+        try:
+            return self._open(url, kind, own, read_seconds)
+        except (av.InvalidDataError, av.ArgumentError):
+            if kind or self.address.is_rtsp:
+                raise
+        return self._open_playlist(url, options, read_seconds)
+
+    def _open_playlist(
+        self, url: str, options: dict[str, str], read_seconds: float
+    ) -> InputContainer:
+        failure: av.FFmpegError | None = None
+
+        def fetch(part: str, flags: int, asked: dict[str, str]) -> WebBody | BytesIO:
+            nonlocal failure
+            own = {key: asked[key] for key in asked.keys() & _OF_A_SEGMENT}
+            own |= self._options(read_seconds) | UNSTUDIED
+            try:
+                return WebBody(self._open(part, AS_BYTES, own, read_seconds))
+            except av.FFmpegError as error:
+                failure = error.with_traceback(None)
+                return BytesIO()  # it is passed over, as by FFmpeg itself
+
+        try:
+            return self._open(url, "hls", options | _ONE_AT_A_TIME, read_seconds, io_open=fetch)
+        except av.FFmpegError as error:
+            raise failure or error from None
+
+    def _open(
+        self, url: str, kind: str | None, options: dict[str, str], read_seconds: float, **more: Any
+    ) -> InputContainer:
+        container: InputContainer = av.open(
+            url,
+            "r",
+            kind,
+            container_options=options,
+            options={} if kind == AS_BYTES else {"max_pixels": str(MAX_PIXELS)},
+            timeout=(self._open_seconds, read_seconds),
+            **ANY_METADATA,
+            **more,
+        )
+        return container
 
     def _options(self, read_seconds: float) -> dict[str, str]:
         options = {
@@ -74,6 +133,8 @@ class Dialler:
             "timeout": str(round(max(self._open_seconds, read_seconds) * 1e6)),
             "tls_verify": str(int(self._verify_tls)),
         }
+        if self._verify_tls:
+            options["ca_file"] = refusals.trusted_certificates()
         if self.address.is_rtsp:
             options["rtsp_transport"] = "udp" if self.address.scheme == "rtsp+udp" else "tcp"
             options["allowed_media_types"] = "video"
@@ -83,7 +144,8 @@ class Dialler:
         name = self.name
         if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
             if self.address.has_login:
-                return f"{name} refused the user name or password; check them."
+                refused = f"{name} refused the user name or password; check them."
+                return self._explain_digest() or refused
             return (
                 f"{name} wants a user name and password; give them as"
                 f" {self.address.scheme}://USER:PASSWORD@HOST/PATH."
@@ -102,13 +164,39 @@ class Dialler:
         if error.errno in _UNREACHABLE:
             return f"{name} cannot be reached ({error.strerror}); check the host and the network."
         if isinstance(error, av.InvalidDataError | EOFError):
-            return f"{name} sent no video that FFmpeg can read; give the stream's own address."
+            return no_video(name)
         if error.errno == errno.EPROTONOSUPPORT:
             other = "rtsp" if self.address.scheme == "rtsp+udp" else "rtsp+udp"
             return f"{name} does not send its pictures that way; start the address with {other}://."
         if error.errno == errno.EIO:  # all that FFmpeg tells of a failed look-up or handshake
-            return f"Cannot connect to {name}; check the host's name, the port and the scheme."
+            return self._explain_certificate(error.filename or self._urls[0]) or (
+                f"Cannot connect to {name}; check the host's name, the port and the scheme."
+            )
         return f"Cannot open {name} ({error.strerror}); check the address."
+
+    def _explain_digest(self) -> str | None:
+        offered = refusals.offered_digests(self._urls[0], self._open_seconds, self._verify_tls)
+        if not offered or offered[-1] in refusals.KNOWN_DIGESTS:  # FFmpeg answers only the last
+            return None
+        return (
+            f"{self.name} asks for the password as a {offered[-1]} digest, which the FFmpeg in PyAV"
+            f" {av.__version__} cannot make; set the camera's digest algorithm to MD5 alone."
+        )
+
+    def _explain_certificate(self, url: str) -> str | None:
+        url = url.removeprefix("crypto+")
+        fault = self._verify_tls and refusals.certificate_fault(url, self._open_seconds)
+        if not fault:
+            return None
+        return (
+            f"The certificate of {self.name} is not trusted ({fault}); set SSL_CERT_FILE to a file"
+            " that holds it or its issuer's and use the host's name that is in it, or leave out"
+            " --verify-tls."
+        )
+
+
+def no_video(name: str) -> str:
+    return f"{name} sent no video that FFmpeg can read; give the stream's own address."
 
 
 def has_an_end(container: InputContainer) -> bool:

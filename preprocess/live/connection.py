@@ -53,6 +53,10 @@ class EncodedCamera(Camera):
     @abstractmethod
     def connect(self) -> AbstractContextManager[InputContainer]: ...
 
+    def demux(self, container: InputContainer) -> Iterator["av.Packet[Any]"]:
+        """Packets that stay valid after the container is closed."""
+        return container.demux()
+
     def check_first(self, frame: Frame) -> None:
         """Sees the first frame of all."""
 
@@ -93,7 +97,7 @@ class EncodedCamera(Camera):
         picture_seconds = max(PICTURE_SECONDS, 2 * read_seconds)
         pace = _Pace(source) if container.format.name in _SEGMENTED_FORMATS else None
         latest = time.monotonic()
-        for packet in _packets(container):
+        for packet in self._packets(container):
             if source.stopping.is_set():
                 return
             # When a read times out, FFmpeg hands over what it had held back, which is stale.
@@ -115,6 +119,18 @@ class EncodedCamera(Camera):
                 " connection, or allow longer with --timeout."
             )
         raise SourceError(f"{self.name} stopped sending; check the camera and its connection.")
+
+    def _packets(self, container: InputContainer) -> Iterator["av.Packet[Any] | None"]:
+        """Until the first error. None stands for a moment in which a device had nothing."""
+        while True:
+            try:
+                yield from self.demux(container)
+                return
+            except av.BlockingIOError:
+                time.sleep(_POLL_SECONDS)
+                yield None
+            except (av.FFmpegError, IndexError):
+                return
 
     def _decode(
         self,
@@ -171,19 +187,6 @@ def _is_intra(stream: av.VideoStream) -> bool:
 def _has_times(container: InputContainer) -> bool:
     kind = container.format
     return not (kind.name.endswith(_UNTIMED_FORMATS) or Flags.no_timestamps in Flags(kind.flags))
-
-
-def _packets(container: InputContainer) -> Iterator["av.Packet[Any] | None"]:
-    """Until the first error. None stands for a moment in which a device had nothing."""
-    while True:
-        try:
-            yield from container.demux()
-            return
-        except av.BlockingIOError:
-            time.sleep(_POLL_SECONDS)
-            yield None
-        except (av.FFmpegError, IndexError):
-            return
 
 
 class _Pace:

@@ -13,7 +13,7 @@ from tercel.preprocess.live.source import LiveSource
 from tercel.preprocess.live.stream import NotLiveError, Stream
 from tercel.preprocess.live.usb import UsbCamera
 from tercel.preprocess.media_file import MediaFile
-from tercel.preprocess.network import Dialler
+from tercel.preprocess.network import Deadlines, Dialler
 from tercel.preprocess.source import Source
 
 
@@ -49,6 +49,6 @@ def open_address(
 def open_looping(
     path: Path, name: str, open_recording: Callable[[bool], Source], timeout: float | None = None
 ) -> Source:
-    looping = LiveSource(Replay(open_recording), name, watch=True)
+    looping = LiveSource(Replay(open_recording, Deadlines.of(timeout).open), name, watch=True)
     looping.files = [path]
     return looping

@@ -110,13 +110,16 @@ class PiCamera(EncodedCamera):
         with suppress(OSError):
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         # For both codecs, rpicam-vid uses JPEG's colours: BT.601 at full range.
-        options = BRIEF_STUDY | self._mode.as_options() | {"pixel_format": "yuvj420p"}
+        if self._is_raw:
+            options = self._mode.as_options() | {"pixel_format": "yuvj420p"}
+        else:
+            options = Mode(fps=self._mode.fps).as_options()
         try:
             return av.open(
                 f"pipe:{pipe}",
                 "r",
                 "rawvideo" if self._is_raw else "mjpeg",
-                container_options=options | {"probesize": "32"},
+                container_options=BRIEF_STUDY | options | {"probesize": "32"},
                 timeout=self.deadlines,
             )
         except av.FFmpegError:

@@ -128,6 +128,14 @@ class LiveSource(Source):
             if self._origin is not None:
                 self.health.dropped += count
 
+    def go_offline(self, problem: str) -> None:
+        """Until the next frame is offered."""
+        with self._lock:
+            if self.stopping.is_set():
+                return
+            self.health.online, self.health.problem = False, problem
+        self._outages.failed(problem)
+
     def _wait_for_frame(self) -> None:
         with self._lock:
             self._changed.wait_for(lambda: self._newest or self.stopping.is_set())
@@ -153,12 +161,11 @@ class LiveSource(Source):
                 continue
             with self._lock:
                 was_steady = self.health.online and time.monotonic() > start + _STEADY_SECONDS
-                self.health.online, self.health.problem = False, str(failure)
                 if not (self._watch or self._was_online):
                     self._refusal = failure
                     self._changed.notify_all()
                     return
-            self._outages.failed(str(failure))
+            self.go_offline(str(failure))
             pause = FIRST_PAUSE if was_steady else pause
             self.stopping.wait(max(start + pause - time.monotonic(), FIRST_PAUSE))
             pause = min(2 * pause, LONGEST_PAUSE)

@@ -5,8 +5,9 @@ import logging
 import os
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -76,6 +77,16 @@ class UsbCamera(EncodedCamera):
                     break
         raise SourceError(problem)
 
+    def demux(self, container: InputContainer) -> Iterator["av.Packet[Any]"]:
+        """V4L2's packets point into the driver's buffers, and so do the raw frames made of them.
+        Closing the device unmaps those, so each packet is copied and its buffer given back."""
+        if container.format.name != "v4l2":
+            yield from container.demux()
+            return
+        # A reader that is suspended would hold on to its last packet, so each has its own.
+        while True:
+            yield _copy(next(container.demux()))
+
     def check_first(self, frame: Frame) -> None:
         if self._mode.size not in (None, (frame.width, frame.height)):
             message = "%s does not offer the size asked for, and gives %dx%d instead."
@@ -122,6 +133,16 @@ class UsbCamera(EncodedCamera):
 
     def _missing(self, device: str) -> str:
         return f"There is no camera {device}; {_alternatives()}."
+
+
+def _copy(packet: "av.Packet[Any]") -> "av.Packet[Any]":
+    copy: av.Packet[Any] = av.Packet(packet.size)  # with the padding that decoders need
+    if packet.size:
+        copy.update(bytes(packet))
+    copy.stream, copy.time_base = packet.stream, packet.time_base
+    copy.pts, copy.dts, copy.duration = packet.pts, packet.dts, packet.duration
+    copy.is_keyframe, copy.is_corrupt = packet.is_keyframe, packet.is_corrupt
+    return copy
 
 
 def _alternatives() -> str:

@@ -27,6 +27,7 @@ def _parse():
     parser.add_argument("--quality", type=int, default=50)
     parser.add_argument("--framerate", type=float, default=30)
     parser.add_argument("--codec", choices=["mjpeg", "yuv420"])
+    parser.add_argument("--mode")
     parser.add_argument("--output", choices=["-"])
     return parser.parse_args()
 

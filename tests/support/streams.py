@@ -48,6 +48,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def self_signed(path, name="IP:127.0.0.1"):
+    """Writes a certificate for `name` to `path`, and its key beside it, as .key."""
+    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=camera"
+    files = ["-out", path, "-keyout", path.with_suffix(".key")]
+    command = [program("openssl"), *make.split(), "-addext", f"subjectAltName={name}", *files]
+    subprocess.run(command, check=True, capture_output=True)
+    return path
+
+
 class _Process:
     _process = None
 
@@ -76,6 +85,7 @@ class RtspServer(_Process):
         self._folder, self._users, self._tls, self._udp = Path(folder), users, tls, udp
         self._publishers = []
         self.log = self._folder / "mediamtx.log"
+        self.certificate = self._folder / "camera.pem"
 
     def __enter__(self):
         for _ in range(5):  # another test may take a port between its choice and its use
@@ -132,11 +142,9 @@ class RtspServer(_Process):
             "paths": {"all_others": None},
         }
         if self._tls:
-            make = "req -x509 -newkey rsa:2048 -nodes -subj /CN=camera -keyout key -out cert"
-            command = [program("openssl"), *make.split()]
-            subprocess.run(command, cwd=self._folder, check=True, capture_output=True)
+            self_signed(self.certificate)
             settings |= {"rtspEncryption": "optional", "rtspsAddress": f"127.0.0.1:{self.tls_port}"}
-            settings |= {"rtspServerKey": "key", "rtspServerCert": "cert"}
+            settings |= {"rtspServerKey": "camera.key", "rtspServerCert": "camera.pem"}
         return settings
 
 

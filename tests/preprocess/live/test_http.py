@@ -14,6 +14,7 @@ import tercel
 from tercel.preprocess import download, network
 from tercel.preprocess.capture import open_source
 from tercel.preprocess.live import source as live
+from tercel.preprocess.source_options import SourceOptions
 from tests.support.clips import noise, read_clip, sound_of, write_clip
 from tests.support.runs import run_pipeline
 from tests.support.stamps import age
@@ -60,10 +61,17 @@ def test_what_is_no_stream_is_refused(web, tmp_path, path, message):
         tercel.frames(web.url(path))
 
 
-def test_opening_has_a_deadline(web, impatient):
+def test_opening_has_a_deadline(web):
     web.flowing.clear()
     with pytest.raises(tercel.TercelError, match="did not answer in 1 s"):
-        tercel.frames(web.url())
+        tercel.frames(web.url(), timeout=1)
+
+
+def test_a_longer_timeout_lets_a_slow_camera_in(web, impatient):
+    web.fps = 0.7
+    with open_source(web.url(), SourceOptions(timeout=60)) as source:
+        assert len(list(islice(source, 2))) == 2
+    assert web.requests == 1
 
 
 @pytest.mark.parametrize("stalled_in", ["open", "read"])

@@ -11,6 +11,7 @@ import pytest
 import tercel
 from tercel.preprocess.capture import list_cameras, open_source
 from tercel.preprocess.live import picam
+from tercel.preprocess.source_options import SourceOptions
 from tests.support.stamps import age
 from tests.support.streams import ROOT, wait_until
 
@@ -55,8 +56,15 @@ def test_pictures_come_raw_unless_their_rows_would_be_padded(tmp_path, size, sha
     wait_until(lambda: not psutil.pid_exists(run["pid"]))
 
 
+@pytest.mark.parametrize(("mode", "flag"), [(None, None), ("1640x1232", "1640:1232")])
+def test_the_sensor_mode_is_apart_from_the_size(tmp_path, mode, flag):
+    (frame,) = tercel.frames("picam", camera_size="640x480", camera_mode=mode, max_frames=1)
+    (run,) = runs(tmp_path)
+    assert (frame.width, frame.height, run["mode"]) == (640, 480, flag)
+
+
 def test_a_child_that_dies_or_stalls_is_replaced(tmp_path):
-    with open_source("picam", camera_size="128x96") as camera:
+    with open_source("picam", SourceOptions(camera_size="128x96")) as camera:
         os.kill(runs(tmp_path)[0]["pid"], signal.SIGKILL)
         wait_until(lambda: camera.health.reconnects == 1)
         (tmp_path / "stall").touch()

@@ -1,9 +1,11 @@
+import os
 import time
 from itertools import islice
 
 import numpy as np
 
 from tercel.preprocess.capture import is_path, open_source
+from tercel.preprocess.source_options import SourceOptions
 from tests.support.clips import noise, write_clip
 from tests.support.streams import wait_until
 
@@ -27,6 +29,17 @@ def test_a_watched_file_may_come_late_and_is_warned_about_once(tmp_path, caplog)
         (tmp_path / "part").rename(tmp_path / "a.mkv")
         next(frame for frame in source if frame._connection > 3)
     assert sum("cut off" in message for message in caplog.messages) == 1
+
+
+def test_a_fifo_without_a_writer_is_a_problem_until_one_comes(tmp_path, caplog):
+    clip = write_clip(tmp_path / "a.ts", 20).read_bytes()
+    os.mkfifo(fifo := tmp_path / "fifo")
+    with open_source(fifo, SourceOptions(timeout=0.2), watch=True) as source:
+        assert "gave no picture for 0.2 s" in wait_until(lambda: source.health.problem)
+        assert "gave no picture" in wait_until(lambda: caplog.text)
+        fifo.write_bytes(clip)
+        wait_until(lambda: source.health.online)
+        assert source.health.problem is None
 
 
 def test_a_number_is_a_camera_unless_a_file_has_that_name(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""FFmpeg's lavfi device takes the place of each system's camera device."""
+"""FFmpeg's lavfi device takes the place of each system's camera. test_v4l2 has Linux's own."""
 
 import errno
 from itertools import islice
@@ -10,6 +10,7 @@ import pytest
 import tercel
 from tercel.preprocess.capture import list_cameras, open_source
 from tercel.preprocess.live import usb
+from tercel.preprocess.source_options import SourceOptions
 from tests.support.streams import wait_until
 
 
@@ -39,7 +40,7 @@ def device(monkeypatch, tmp_path):
     [(7, "/dev/video7"), ("7", "/dev/video7"), ("/dev/v4l/by-id/usb-a", "/dev/v4l/by-id/usb-a")],
 )
 def test_a_camera_gives_the_size_and_rate_asked_for(device, source, path):
-    with open_source(source, camera_size="128x72", camera_fps=20) as camera:
+    with open_source(source, SourceOptions(camera_size="128x72", camera_fps=20)) as camera:
         frames = list(islice(camera, 3))
         assert camera.rate == 20
         assert device.container.flags & av.container.Flags.non_block.value
