@@ -219,7 +219,7 @@ def test_average_precision(corpus, name, as_exported, least):
 
 def test_swift_yolo_gives_litert_s_percentages_as_fractions(corpus):
     content = (corpus / "cases" / "swift_yolo_person_int8.tflite").read_bytes()
-    frame = next(tercel.frames(corpus / "video" / "face_signing_480p.mkv"))
+    *_, frame = tercel.frames(corpus / "video" / "pets09_s2l1_576p.avi", max_frames=61)
     picture = cv2.resize(frame.image, (192, 192))
     interpreter = litert(content)
     scale, zero_point = interpreter.get_input_details()[0]["quantization"]
