@@ -24,6 +24,7 @@ Readings = list[list[str]]
 
 MAX_LINES = 2 * MAX_CLASS_ID
 _NUMBERED_LINE = re.compile(r"""["']?([0-9]{1,9})["']?(?:\s*[:,;=]\s*|[.)]?\s+)(\S.*)""")
+_BULLET = re.compile(r"[-*\u2022]\s+")
 _LAST_COLOUR = re.compile(rf"[\s,;]{COLOUR}$")
 _NUMBER_LAST = re.compile(r"(.*[^\s:=])(?:\s*+[:=]\s*+|\s++)([0-9]{1,9})")
 
@@ -44,7 +45,13 @@ def read_label_file(path: Path) -> Readings:
         logger.warning("Took the row %r of %s for a note of its separator.", lines[0].strip(), path)
         delimiters, lines = stated[1], lines[1:]
     names = read_table(lines, source, delimiters) or _read_numbers_last(lines, source)
-    return [names] if names else read_label_lines(lines, source)
+    if names:
+        return [names]
+    readings = read_label_lines(lines, source)
+    if len(lines) == 1:  # one name with commas in it, or several names
+        cells = [unquoted(cell.strip()) for cell in re.split("[,;\t]", lines[0]) if cell.strip()]
+        readings += [cells] if len(cells) > 1 else []
+    return readings
 
 
 def _parse(text: str, path: Path) -> Any:
@@ -80,7 +87,7 @@ def _read_numbers_last(lines: Sequence[str], source: str) -> list[str] | None:
 
 
 def read_label_data(data: Any, source: str) -> Readings:
-    """From a list of names or a mapping of ids to names, by itself or under `names`."""
+    """From a list of names or a mapping between ids and names, by itself or under `names`."""
     if isinstance(data, dict):
         data = data.get("names", data)
     if isinstance(data, list | tuple) and _are_names(data):
@@ -89,6 +96,10 @@ def read_label_data(data: Any, source: str) -> Readings:
     if numbered and _are_names(list(data.values())):
         pairs = [(int(str(key)[:10]), (name or "").strip()) for key, name in data.items()]
         return [by_id(pairs, source)]
+    if isinstance(data, dict) and len(data) > 1 and all(str(i).isdecimal() for i in data.values()):
+        pairs = [(int(str(i)[:10]), str(name).strip()) for name, i in data.items()]
+        if min(pairs)[0] <= 1:
+            return [by_id(pairs, source)]
     raise ModelError(
         f"{source} holds no class names; give a list of names or a mapping of ids to names,"
         " by itself or under `names`."
@@ -111,6 +122,8 @@ def read_label_lines(lines: Sequence[str], source: str) -> Readings:
     if not filled:
         raise ModelError(f"{source} is empty; give one class name on each line.")
     entries = [line for line in filled if not line.startswith("#")] or filled
+    if all(map(_BULLET.match, entries)):
+        return [[unquoted(_BULLET.sub("", line, count=1)) for line in entries]]
     plain = [[unquoted(line) or UNUSED for line in kept] for kept in (entries, filled, cleaned)]
 
     matches = [_NUMBERED_LINE.fullmatch(line) for line in entries]

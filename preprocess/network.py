@@ -157,7 +157,7 @@ class Dialler:
         if isinstance(error, av.ExitError | TimeoutError) or seconds >= self._open_seconds:
             return (
                 f"{name} did not answer in {self._open_seconds:g} s; check the host and the"
-                " network, or allow longer with --timeout."
+                " network, or give it a longer timeout."
             )
         if isinstance(error, ConnectionRefusedError):
             return f"{name} refused the connection; check the port, and that the camera is on."
@@ -180,7 +180,8 @@ class Dialler:
             return None
         return (
             f"{self.name} asks for the password as a {offered[-1]} digest, which the FFmpeg in PyAV"
-            f" {av.__version__} cannot make; set the camera's digest algorithm to MD5 alone."
+            f" {av.__version__} cannot make; set the camera's digest algorithm to MD5 alone, or for"
+            " SHA-256 use PyAV 19.1 or later."
         )
 
     def _explain_certificate(self, url: str) -> str | None:
@@ -190,8 +191,8 @@ class Dialler:
             return None
         return (
             f"The certificate of {self.name} is not trusted ({fault}); set SSL_CERT_FILE to a file"
-            " that holds it or its issuer's and use the host's name that is in it, or leave out"
-            " --verify-tls."
+            " that holds it or its issuer's and use the host's name that is in it, or do not ask"
+            " for it to be verified."
         )
 
 

@@ -1,5 +1,6 @@
 """Asking a camera why it could not be opened, where FFmpeg does not tell. No login is sent."""
 
+import os
 import re
 import socket
 import ssl
@@ -8,6 +9,8 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 import av
+
+from tercel.preprocess.source import SourceError
 
 _PORTS = {"http": 80, "https": 443, "rtsp": 554, "rtsps": 322}
 _LONGEST_HEAD = 1 << 14  # bytes
@@ -20,6 +23,8 @@ def trusted_certificates() -> str:
     """The file of them. FFmpeg would look where the machine that built it kept its own."""
     import requests.utils
 
+    if (named := os.environ.get("SSL_CERT_FILE")) and not os.path.isfile(named):  # noqa: PTH113
+        raise SourceError(f"SSL_CERT_FILE is {named}, which is not a file; correct or unset it.")
     return ssl.get_default_verify_paths().cafile or requests.utils.DEFAULT_CA_BUNDLE_PATH
 
 

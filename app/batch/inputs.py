@@ -102,7 +102,7 @@ class _Search:
         elif stat.S_ISREG(status.st_mode) and _may_be_media(name):
             yield Input(real, name, status.st_size, status.st_mtime_ns)
         else:
-            self._skip(name)
+            self._skip(name, status)
 
     def _walk(self, folder: Path, name: PurePosixPath, above: tuple[Path, ...]) -> Iterator[Input]:
         try:
@@ -131,11 +131,12 @@ class _Search:
             elif stat.S_ISREG(status.st_mode) and is_media:
                 yield Input(path, child_name, status.st_size, status.st_mtime_ns)
             else:
-                self._skip(child_name)
+                self._skip(child_name, status)
 
-    def _skip(self, name: PurePosixPath) -> None:
+    def _skip(self, name: PurePosixPath, status: os.stat_result) -> None:
         log.debug("Skipping %s.", printable(name))
-        self.skipped[name.suffix.lower() or "no extension"] += 1
+        kind = name.suffix.lower() if stat.S_ISREG(status.st_mode) else "a pipe or device"
+        self.skipped[kind or "no extension"] += 1
 
 
 def _may_be_media(name: PurePosixPath) -> bool:

@@ -116,7 +116,7 @@ class EncodedCamera(Camera):
         if time.monotonic() >= latest + read_seconds:
             raise SourceError(
                 f"{self.name} sent no picture for {read_seconds:g} s; check the camera and its"
-                " connection, or allow longer with --timeout."
+                " connection, or give it a longer timeout."
             )
         raise SourceError(f"{self.name} stopped sending; check the camera and its connection.")
 

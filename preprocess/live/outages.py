@@ -36,7 +36,7 @@ class OutageLog:
     def recovered(self) -> None:
         now = time.monotonic()
         if self._since is not None and self._is_told:
-            log.info("%s is back after %.0f s.", self._name, now - self._since)
+            log.info("%s is back after %.0f s.", self._name, max(1, now - self._since))
             if self._has_told_enough(now):
                 log.warning("%s keeps dropping out; not every outage is logged.", self._name)
         self._since = None

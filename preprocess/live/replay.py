@@ -27,7 +27,7 @@ class Replay(Camera):
     def play(self, source: LiveSource) -> None:
         problem = (
             f"{source.name} gave no picture for {self._timeout:g} s; check the program that writes"
-            " to it or the drive that it is on, or allow longer with --timeout."
+            " to it or the drive that it is on, or give it a longer timeout."
         )
         with StallAlarm(self._timeout, lambda: source.go_offline(problem)) as alarm:
             with alarm.waiting():

@@ -45,11 +45,13 @@ def test_a_name_does_not_depend_on_how_the_path_is_spelt(monkeypatch, tmp_path):
     assert names(".", out="/nowhere") == ["sub/a.mp4"]
 
 
-def test_what_is_not_media_is_skipped():
+def test_what_is_not_media_is_skipped(caplog):
+    caplog.set_level("INFO", "tercel")
     touch("c/a.mp4", "c/._a.mp4", "c/.Trashes/b.mp4", "c/notes.txt", "c/a.THM", "c/@eaDir/t.jpg")
     touch("c/recording")
     os.mkfifo("c/pipe.mp4")
     assert names("c") == ["c/a.mp4"]
+    assert "a pipe or device" in caplog.text
     assert names("c/a.mp4", "c/notes.txt", "c/pipe.mp4", "c/recording") == ["a.mp4", "recording"]
 
 

@@ -190,6 +190,11 @@ def test_every_other_control_does_its_job(visit):
     assert view.bounding_box()["width"] > 2 * usual
     view.click()
     assert view.bounding_box()["width"] == usual
+    page.set_viewport_size({"width": 1100, "height": 900})  # too narrow for two columns of cameras
+    usual = view.bounding_box()["height"]
+    view.click()
+    assert view.bounding_box()["height"] > 1.3 * usual
+    view.click()
     expect(page.locator("[data-name=dead] .draw")).to_be_disabled()
     for camera, shown in [("dead", False), ("gate", True), ("dead", False), ("", True)]:
         page.select_option("#filter", camera)

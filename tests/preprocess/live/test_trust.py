@@ -50,6 +50,12 @@ def test_a_trusted_certificate_of_another_host_is_refused(tmp_path, monkeypatch)
     assert "mismatch" in str(refusal.value)
 
 
+def test_a_missing_file_of_certificates_is_named(web, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "nope.pem")
+    with pytest.raises(tercel.TercelError, match=r"SSL_CERT_FILE is nope\.pem, which is not a"):
+        count(web.url(), verify_tls=True)
+
+
 def test_the_segments_of_a_playlist_are_checked_too(web, tmp_path, monkeypatch):
     write_clip(tmp_path / "a.ts", 10)
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
