@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from benchmarks.arm_assembly import Block, hot_loops
 from tercel.inference.jit.compiler import compile_assembly
-from tercel.inference.kernels.product_specs import (
+from tercel.inference.kernels.conv.specs import (
     ByteDepthwise,
     Depthwise,
     Product,

@@ -11,7 +11,7 @@ import statistics
 import time
 
 import tercel
-from tercel.app.stages import StageTimes
+from tercel.app.timing import StageTimes
 
 MODES = {"as exported": True, "default": False}
 

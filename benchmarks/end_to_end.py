@@ -21,7 +21,7 @@ from pathlib import Path
 
 import av
 
-from tercel.inference.cache_dir import cache_dir
+from tercel.common.cache_dir import cache_dir
 
 SCRIPT = Path(__file__).with_name("litert_script.py")
 

@@ -12,11 +12,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import tercel
-from tercel.app import benchmark
-from tercel.inference.graph import Array, Graph, Shape
+from tercel.app.tools import benchmark
+from tercel.common.arrays import Array
+from tercel.inference.formats.tflite import read_model
+from tercel.inference.graph import Graph, Shape
 from tercel.inference.kernels.simd import usable_isas
 from tercel.inference.ops.product import Scheme
-from tercel.inference.reader import read_model
 from tercel.inference.run.peak import peak_macs_per_second
 
 RIVALS = {"litert": "LiteRT", "openvino": "OpenVINO"}

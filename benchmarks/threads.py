@@ -14,9 +14,9 @@ from functools import cache
 from pathlib import Path
 
 import tercel
-from tercel.app import benchmark
+from tercel.app.tools import benchmark
+from tercel.inference.formats.tflite import read_model
 from tercel.inference.network import Network
-from tercel.inference.reader import read_model
 
 RUNS = 8
 

@@ -11,9 +11,9 @@ from unittest.mock import patch
 import numpy as np
 
 import tercel
-from tercel.app.cli.table import format_table
-from tercel.app.follower import Follower
-from tercel.app.pipeline_options import PipelineOptions
+from tercel.app.cli.output.table import format_table
+from tercel.app.options.pipeline import PipelineOptions
+from tercel.app.pipeline.track_stage import TrackStage
 from tercel.postprocess.tracking import kalman, lifetime, pairing, track
 from tercel.preprocess.motion import MotionGate
 from tests.support import mot
@@ -58,7 +58,7 @@ def counting(corpus: Path) -> str:
     kinds = {"gate": [[[0.5, 0], [0.5, 1]]]} | mot.trial_lines(seed=1)
     paths = mot.true_paths(corpus)
     followers = {
-        (step, kind): Follower(
+        (step, kind): TrackStage(
             "", PipelineOptions.as_given({"scene": {"lines": dict(enumerate(lines))}})
         )
         for step in (1, 2, 5)

@@ -8,7 +8,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercel.inference.graph import Array, Tensor
+from tercel.common.arrays import Array
+from tercel.inference.graph import Tensor
 
 ACTIVATION_BOUNDS = {
     "NONE": (-math.inf, math.inf),

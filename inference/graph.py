@@ -9,9 +9,9 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from tercel.inference.errors import ModelError
+from tercel.common.arrays import Array
+from tercel.common.errors import ModelError
 
-Array = NDArray[Any]
 Shape = tuple[int, ...]
 
 

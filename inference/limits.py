@@ -3,7 +3,7 @@
 import os
 from math import prod
 
-from tercel.inference.errors import ModelError, UsageError
+from tercel.common.errors import ModelError, UsageError
 from tercel.inference.graph import Tensor
 
 DEFAULT_MEMORY_LIMIT_MB = 2048

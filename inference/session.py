@@ -10,10 +10,11 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from tercel.inference.errors import InputError, ModelError, TercelError
-from tercel.inference.graph import Array, Tensor
+from tercel.common.arrays import Array
+from tercel.common.errors import InputError, ModelError, TercelError
+from tercel.inference.graph import Tensor
+from tercel.inference.memory.buffers import aligned_zeros
 from tercel.inference.passes.free_axes import has_free_axes
-from tercel.inference.plan.buffers import aligned_zeros
 from tercel.inference.plan.plan import Job
 from tercel.inference.run.instance import Action, Instance
 from tercel.inference.run.plans import MOST_PLANS, Plans, Shapes

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, field
 
-from tercel.inference.graph import Array
-from tercel.inference.reader.flatbuffer import DamagedError, Flatbuffer, Table
+from tercel.common.arrays import Array
+from tercel.inference.formats.tflite.flatbuffer import DamagedError, Flatbuffer, Table
 
 logger = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Turns network outputs into answers, pictures and files."""
+"""FairSemaphore network outputs into answers, pictures and files."""

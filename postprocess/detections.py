@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tercel.inference.errors import UsageError
+from tercel.common.errors import UsageError
 
 Trail = tuple[tuple[float, float, float], ...]  # time, x and y, oldest first
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Literal
 import cv2
 import numpy as np
 
-from tercel.inference.errors import InputError
-from tercel.inference.graph import Array
-from tercel.models.head import Size
-from tercel.preprocess import yuv
-from tercel.preprocess.orientation import UPRIGHT, Orientation, Region
+from tercel.common.arrays import Array
+from tercel.common.errors import InputError
+from tercel.common.geometry import Region, Size
+from tercel.preprocess.pixels import yuv
+from tercel.preprocess.pixels.orientation import UPRIGHT, Orientation
 
 if TYPE_CHECKING:
     from av import VideoFrame

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from tercel.inference.graph import Array
-from tercel.preprocess import yuv
+from tercel.common.arrays import Array
 from tercel.preprocess.frame import Frame
+from tercel.preprocess.pixels import yuv
 
 LOOK_AGAIN_SECONDS = 2.0
 LINGER_SECONDS = 0.25  # after a change, so that tracks see their objects come to rest

@@ -8,34 +8,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tercel.app.detect import detect as detect
-    from tercel.app.detector import Detector as Detector
+    from tercel.app.detection.detector import Detector as Detector
+    from tercel.app.pipeline.detect import detect as detect
+    from tercel.common.errors import TercelError as TercelError
     from tercel.inference.builder import GraphBuilder as GraphBuilder
-    from tercel.inference.errors import TercelError as TercelError
-    from tercel.inference.interpreter import Interpreter as Interpreter
-    from tercel.inference.interpreter import OpResolverType as OpResolverType
-    from tercel.inference.interpreter import load_delegate as load_delegate
+    from tercel.inference.litert.interpreter import Interpreter as Interpreter
+    from tercel.inference.litert.interpreter import OpResolverType as OpResolverType
+    from tercel.inference.litert.interpreter import load_delegate as load_delegate
     from tercel.inference.network import load as load
     from tercel.postprocess.detections import Detections as Detections
-    from tercel.postprocess.overlay import draw as draw
+    from tercel.postprocess.draw.detections import draw as draw
     from tercel.postprocess.tracking.tracker import Tracker as Tracker
-    from tercel.preprocess.capture import frames as frames
     from tercel.preprocess.frame import Frame as Frame
+    from tercel.preprocess.sources.capture import frames as frames
 
 _HOMES = {
     "Detections": "tercel.postprocess.detections",
-    "Detector": "tercel.app.detector",
+    "Detector": "tercel.app.detection.detector",
     "Frame": "tercel.preprocess.frame",
     "GraphBuilder": "tercel.inference.builder",
-    "Interpreter": "tercel.inference.interpreter",
-    "OpResolverType": "tercel.inference.interpreter",
-    "TercelError": "tercel.inference.errors",
+    "Interpreter": "tercel.inference.litert.interpreter",
+    "OpResolverType": "tercel.inference.litert.interpreter",
+    "TercelError": "tercel.common.errors",
     "Tracker": "tercel.postprocess.tracking.tracker",
-    "detect": "tercel.app.detect",
-    "draw": "tercel.postprocess.overlay",
-    "frames": "tercel.preprocess.capture",
+    "detect": "tercel.app.pipeline.detect",
+    "draw": "tercel.postprocess.draw.detections",
+    "frames": "tercel.preprocess.sources.capture",
     "load": "tercel.inference.network",
-    "load_delegate": "tercel.inference.interpreter",
+    "load_delegate": "tercel.inference.litert.interpreter",
 }
 
 __all__ = list(_HOMES)

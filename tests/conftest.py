@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tercel.inference.cores import available_cores
+from tercel.common.cores import available_cores
 
 
 @pytest.fixture(scope="session")

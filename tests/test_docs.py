@@ -10,7 +10,7 @@ import pytest
 
 import tercel
 from tercel.app import cli
-from tercel.models import catalogue
+from tercel.models.fetch import catalogue
 from tests.support.clips import write_clip
 from tests.support.detectors import scene
 from tests.support.runs import run_tercel

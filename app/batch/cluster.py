@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from tercel.app.batch.pool import Event, LocalPool
 from tercel.app.batch.settings import Settings
 from tercel.app.batch.worker import Failed, Lost, Outcome, Task, Worker
-from tercel.inference.errors import TercelError, UsageError
+from tercel.common.errors import TercelError, UsageError
 
 LOCAL = "local"
 _CONNECT_SECONDS = 10

@@ -7,10 +7,10 @@ job's own copies, which are the very bytes that the key was made from.
 from pathlib import Path
 from typing import Any
 
-from tercel.inference.errors import TercelError
-from tercel.models.recipe_file import FORMAT, RecipeFile, as_yaml
+from tercel.common.errors import TercelError
+from tercel.common.text import printable
+from tercel.models.recipe.files import FORMAT, RecipeFile, as_yaml
 from tercel.postprocess.writers.writer import writing_to
-from tercel.preprocess.source import printable
 
 
 class Copies:

@@ -3,10 +3,10 @@
 import cv2
 import msgspec
 
-from tercel.app.summary import Summary
-from tercel.inference.graph import Array
+from tercel.app.pipeline.summary import Summary
+from tercel.common.arrays import Array
 from tercel.postprocess.detections import Detections
-from tercel.postprocess.overlay import class_colour
+from tercel.postprocess.draw.detections import class_colour
 from tercel.postprocess.scene.events import Tally
 from tercel.preprocess.frame import Frame
 

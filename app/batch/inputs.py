@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from tercel.app.batch.layout import EXTENSIONS, RESERVED, STATE
-from tercel.inference.errors import UsageError
-from tercel.preprocess.container import PHOTO_SUFFIXES
-from tercel.preprocess.source import SourceError, printable
+from tercel.common.errors import UsageError
+from tercel.common.text import printable
+from tercel.preprocess.sources.ffmpeg.container import PHOTO_SUFFIXES
+from tercel.preprocess.sources.source import SourceError
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from tercel.app.batch.settings import ANCHORS, Key
 from tercel.app.batch.state import KEPT, Output, Receipt, State
 from tercel.app.batch.worker import Done, Failed, Lost, Task
 from tercel.app.interrupts import uninterrupted
-from tercel.inference.errors import TercelError
+from tercel.common.errors import TercelError
 from tercel.postprocess.scene.events import Tally, Totals
 from tercel.postprocess.scene.shapes import Scene
 

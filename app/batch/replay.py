@@ -5,14 +5,14 @@ from typing import Self
 
 import msgspec
 
-from tercel.app.follower import Follower
-from tercel.app.pipeline_options import PipelineOptions
-from tercel.inference.errors import TercelError
+from tercel.app.options.pipeline import PipelineOptions
+from tercel.app.pipeline.track_stage import TrackStage
+from tercel.common.errors import TercelError
+from tercel.common.text import printable
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.tracking.trails import Trails
 from tercel.postprocess.writers.records import CSV_HEADER, Record, csv_rows, detections_of
 from tercel.preprocess.frame import Frame
-from tercel.preprocess.source import printable
 
 
 def write_csv(records: Path, path: Path) -> None:
@@ -21,7 +21,7 @@ def write_csv(records: Path, path: Path) -> None:
         file.writelines(csv_rows(_decode(line, records)) for line in lines)
 
 
-class Replay(Follower):
+class Replay(TrackStage):
     """Reads detections and their tracks back. It must be given the same frames again, in order."""
 
     def __init__(self, records: Path, source: str, options: PipelineOptions) -> None:

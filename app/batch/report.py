@@ -17,10 +17,10 @@ import msgspec
 from tercel.app.batch.job import Entry
 from tercel.app.batch.layout import DRAWN, REPORT, STATE, SUMMARY
 from tercel.app.batch.state import State, StateError
-from tercel.postprocess.overlay import class_colour
+from tercel.common.text import printable
+from tercel.postprocess.draw.detections import class_colour
 from tercel.postprocess.scene.shapes import Scene
 from tercel.postprocess.writers.records import as_text_cell
-from tercel.preprocess.source import printable
 
 MOST_THUMBNAILS = 5000  # about 6 kB each
 _COLUMNS = ("source", "status", "timestamp", "seconds", "frames", "detections", "labels", "note")

@@ -17,10 +17,10 @@ from tercel.app.batch.report import refuse_to_overwrite, write_page, write_summa
 from tercel.app.batch.settings import Settings, settle
 from tercel.app.batch.state import State
 from tercel.app.interrupts import uninterrupted
-from tercel.app.pipeline_options import PipelineOptions
-from tercel.inference.cores import available_cores
-from tercel.inference.errors import TercelError, UsageError
-from tercel.postprocess.font import load_font
+from tercel.app.options.pipeline import PipelineOptions
+from tercel.common.cores import available_cores
+from tercel.common.errors import TercelError, UsageError
+from tercel.postprocess.draw.font import load_font
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from tercel.app.batch.copies import Copies, anchor_file
-from tercel.app.detector import Detector
-from tercel.app.option_values import DEFAULT_MAX_DETECTIONS, DEFAULT_SCORE
-from tercel.app.pipeline_options import PipelineOptions
+from tercel.app.detection.detector import Detector
+from tercel.app.options.pipeline import PipelineOptions
+from tercel.app.options.values import DEFAULT_MAX_DETECTIONS, DEFAULT_SCORE
 from tercel.inference.plan.tasks import BACKENDS
-from tercel.models.labels import find_classes
-from tercel.models.recognise import open_model
+from tercel.models.labels.classes import find_classes
+from tercel.models.recognise.recognition import open_model
 
 Key = dict[str, Any]
 ANCHORS = "anchors"  # in a key: the digest of a recipe's anchor file

@@ -20,9 +20,9 @@ from tercel.app.batch.findings import Findings
 from tercel.app.batch.inputs import Input
 from tercel.app.batch.layout import EXTENSIONS, STATE
 from tercel.app.batch.settings import Key
-from tercel.inference.errors import TercelError
+from tercel.common.errors import TercelError
+from tercel.common.text import printable
 from tercel.postprocess.writers.writer import writing_to
-from tercel.preprocess.source import printable
 
 FORMAT = 1
 KEPT = "records"  # among the outputs: the records, while no .jsonl is asked for

@@ -12,21 +12,21 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
-from tercel.app.analysis import Detect
 from tercel.app.batch.findings import Findings, Observer
 from tercel.app.batch.inputs import Input
 from tercel.app.batch.layout import DRAWN
 from tercel.app.batch.replay import Replay, write_csv
 from tercel.app.batch.settings import Settings
 from tercel.app.batch.state import KEPT, flush_to_disk
-from tercel.app.detector import Detector
-from tercel.app.pipeline import Pipeline
-from tercel.app.pipeline_options import PipelineOptions
-from tercel.app.stages import StageTimes
-from tercel.inference.errors import TercelError
+from tercel.app.detection.detector import Detector
+from tercel.app.options.pipeline import PipelineOptions
+from tercel.app.pipeline.detect_stage import Detect
+from tercel.app.pipeline.pipeline import Pipeline
+from tercel.app.timing import StageTimes
+from tercel.common.errors import TercelError
+from tercel.common.text import printable
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.writers.writer import UNFINISHED, writing_to
-from tercel.preprocess.source import printable
 
 _NO_FILE_COULD_SUCCEED = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
 _MOST_WARNINGS = 20
@@ -167,7 +167,7 @@ class Worker:
         with (
             Replay(saved, item.source, options) as replay,
             self._reading(
-                item.path, _no_detector, options, draft, name=item.source, follower=replay
+                item.path, _no_detector, options, draft, name=item.source, track_stage=replay
             ) as pipeline,
         ):
             for _ in pipeline.results():

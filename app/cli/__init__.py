@@ -1,6 +1,6 @@
 """The `tercel` command.
 
-Each name in `COMMANDS` is a module here with a function `command`, whose docstring is its help.
+Each name in `COMMANDS` is a module in `commands/` with a function `command`, whose docstring is its help.
 A module may add `SUBCOMMANDS`, a mapping of names to further functions. These modules import
 anything heavy inside their functions, so that `--help` answers at once.
 """
@@ -17,11 +17,11 @@ from typing import NoReturn
 
 import click
 
-from tercel.app.cli.console import start_logging
-from tercel.app.cli.declaring import as_command
-from tercel.app.cli.secrets import conceal
+from tercel.app.cli.output.console import start_logging
+from tercel.app.cli.parsing.declaring import as_command
+from tercel.app.cli.parsing.secrets import conceal
 from tercel.app.interrupts import stopping_on_signals
-from tercel.inference.errors import TercelError, UsageError
+from tercel.common.errors import TercelError, UsageError
 
 COMMANDS: list[str] = [
     # In the order that the help lists them.
@@ -66,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         error.show()
         sys.exit(2)
     except click.UsageError as error:
-        from tercel.app.cli.mistakes import explain
+        from tercel.app.cli.parsing.mistakes import explain
 
         _fail(explain(error), 2)
     except BrokenPipeError:
@@ -96,7 +96,7 @@ def _build(arguments: Sequence[str]) -> click.Command:
 
 
 def _command(name: str) -> click.Command:
-    module = import_module(f"tercel.app.cli.{name}")
+    module = import_module(f"tercel.app.cli.commands.{name}")
     if not hasattr(module, "SUBCOMMANDS"):
         return as_command(name, module.command, [])
     subcommands = [as_command(key, each, []) for key, each in module.SUBCOMMANDS.items()]

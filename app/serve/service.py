@@ -15,20 +15,20 @@ import cv2
 
 from tercel.app.demo_clip import fetch_clip
 from tercel.app.interrupts import uninterrupted
-from tercel.app.serve import resources, systemd
-from tercel.app.serve.camera import Camera
-from tercel.app.serve.camera_config import DEMO_SOURCE, CameraConfig
-from tercel.app.serve.config import Config, MqttConfig
-from tercel.app.serve.day_files import Record
-from tercel.app.serve.discovery import announcements
-from tercel.app.serve.metrics import Metrics
-from tercel.app.serve.mqtt import MAX_WAITING, Publisher
-from tercel.app.serve.recorder import Recorder
-from tercel.app.serve.routes import Routes
-from tercel.app.serve.shared_models import chosen_labels, load_detectors
-from tercel.app.serve.store import EventStore
-from tercel.app.serve.turns import Turns
-from tercel.app.serve.web import WebServer, listen, page_address
+from tercel.app.serve.cameras.camera import Camera
+from tercel.app.serve.cameras.fair_semaphore import FairSemaphore
+from tercel.app.serve.cameras.shared_models import chosen_labels, load_detectors
+from tercel.app.serve.config.cameras import DEMO_SOURCE, CameraConfig
+from tercel.app.serve.config.service import Config, MqttConfig
+from tercel.app.serve.events.day_files import Record
+from tercel.app.serve.events.store import EventStore
+from tercel.app.serve.events.writer import EventWriter
+from tercel.app.serve.mqtt.discovery import announcements
+from tercel.app.serve.mqtt.publisher import MAX_WAITING, Publisher
+from tercel.app.serve.process import resources, systemd
+from tercel.app.serve.web.metrics import Metrics
+from tercel.app.serve.web.routes import Routes
+from tercel.app.serve.web.server import WebServer, listen, page_address
 from tercel.inference.jit.heap import share_heaps
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Service:
         cv2.setNumThreads(1)
         # Frames side by side use cores better than one frame on all, so only spare ones are pooled.
         at_once = min(cores, len(config.cameras))
-        turns = Turns(at_once)
+        turns = FairSemaphore(at_once)
         with ExitStack() as on_failure:
             listener = on_failure.enter_context(listen(config.http))
             detectors = load_detectors(config, cores // at_once)
@@ -60,14 +60,14 @@ class Service:
             on_failure.pop_all()
 
         self.metrics = Metrics(self)
-        self.recorder = Recorder(self.store, self._announce)
+        self.event_writer = EventWriter(self.store, self._announce)
         self.cameras = {
             camera.name: Camera(
                 camera,
                 detectors[camera.name],
                 turns,
                 self.store.ledger.totals(camera.name),
-                self.recorder.add,
+                self.event_writer.add,
                 partial(self.metrics.observe, camera.name),
             )
             for camera in cameras
@@ -75,7 +75,7 @@ class Service:
         self.publisher = self._make_publisher(config.mqtt) if config.mqtt else None
         self._routes = Routes(self)
         self._web = WebServer(self._routes.application(), listener)
-        parts = [self.recorder, self.publisher, *self.cameras.values(), self._web]
+        parts = [self.event_writer, self.publisher, *self.cameras.values(), self._web]
         self._threads = [part.thread for part in parts if part]
 
     def __enter__(self) -> Self:
@@ -123,7 +123,7 @@ class Service:
             none_works = keeps_failing and not any(other.view for other in cameras)
             if none_works or camera.stuck_seconds() > STUCK_SECONDS:
                 return f"{camera.name} sends frames, but none is analysed; restart Tercel."
-        if self.recorder.active_at < long_ago:
+        if self.event_writer.active_at < long_ago:
             return f"Writing to {self.store.folder} hangs; check the disk, and restart Tercel."
         return None
 
@@ -139,7 +139,7 @@ class Service:
             _join(watching, start + _FRAME_SECONDS)
             for camera in self.cameras.values():
                 camera.end_tracks()  # of one that is still in the model, whose result is not used
-            is_recorded = self.recorder.stop(0.8)
+            is_recorded = self.event_writer.stop(0.8)
             unsent = self.publisher.stop(0.6) if self.publisher else None
             if is_recorded:
                 self.store.close(unsent["id"] if unsent else None)

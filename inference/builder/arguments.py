@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tercel.inference.errors import UsageError
-from tercel.inference.graph import Array, Quantization
-from tercel.inference.reader.tensors import DTYPES
+from tercel.common.arrays import Array
+from tercel.common.errors import UsageError
+from tercel.inference.formats.tflite.tensors import DTYPES
+from tercel.inference.graph import Quantization
 
 
 def as_extents(name: str, shape: Sequence[int], lowest: int) -> tuple[int, ...]:

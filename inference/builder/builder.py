@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike, DTypeLike
 
+from tercel.common.errors import UsageError
 from tercel.inference.arithmetic import round_half_away
 from tercel.inference.builder.arguments import as_array, as_dtype, as_extents, as_quantization
 from tercel.inference.builder.options import resolve_options
@@ -17,7 +18,6 @@ from tercel.inference.builder.results import (
     data_position,
     make_outputs,
 )
-from tercel.inference.errors import UsageError
 from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.limits import check_tensor_size
 from tercel.inference.ops.binary import ELEMENTWISE_BINARY

@@ -1,4 +1,4 @@
-"""Turns the keywords of a builder method into a node's options."""
+"""FairSemaphore the keywords of a builder method into a node's options."""
 
 from dataclasses import asdict
 from difflib import get_close_matches
@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tercel.inference.errors import UsageError
+from tercel.common.errors import UsageError
+from tercel.inference.formats.tflite.schema import enum_names, enum_of_field, read_options
 from tercel.inference.ops.detection import DETECTION_POSTPROCESS, DetectionOptions
 from tercel.inference.ops.mediapipe import TRANSPOSE_CONV_BIAS
-from tercel.inference.reader.schema import enum_names, enum_of_field, read_options
 
 # Each takes one value for all of its fields that the operator has, or one for each.
 _SHORTHANDS = {

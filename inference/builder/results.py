@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tercel.inference.errors import UsageError
+from tercel.common.errors import UsageError
 from tercel.inference.graph import Node, Quantization, Tensor
 from tercel.inference.ops.binary import COMPARISONS, ELEMENTWISE_BINARY
 from tercel.inference.ops.checks import checked_axis, is_quantized

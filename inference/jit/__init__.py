@@ -1,1 +1,1 @@
-"""Turns kernels into machine code, keeps it on disk, and loads it."""
+"""FairSemaphore kernels into machine code, keeps it on disk, and loads it."""

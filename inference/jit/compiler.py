@@ -11,9 +11,9 @@ import numba
 from llvmlite import binding, ir
 
 from tercel.inference.jit.loader import ENTRY, LLVM_LOCK, target_machine
+from tercel.inference.kernels.codegen.tile import TILES, define_tile, fixed_width_loops
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import Spec
-from tercel.inference.kernels.tile import TILES, define_tile, fixed_width_loops
 
 
 def compile_object(spec: Spec, isa: Isa) -> bytes:

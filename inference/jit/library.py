@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from tercel.inference.cache_dir import cache_dir
+from tercel.common.cache_dir import cache_dir
 from tercel.inference.jit.heap import trim_heap
 from tercel.inference.jit.loader import LLVM_LOCK, load_object
 from tercel.inference.jit.store import CacheError, Stored, read_object, share_object, write_object

@@ -6,7 +6,7 @@ from typing import Any
 
 from llvmlite import binding
 
-from tercel.inference.forks import ForkSafeLock
+from tercel.common.forks import ForkSafeLock
 from tercel.inference.kernels.simd import Isa
 
 ENTRY = "tercel_kernel"

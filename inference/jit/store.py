@@ -20,8 +20,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from tercel.inference.cache_dir import cache_dir, let_everyone_read, make_folder
-from tercel.inference.errors import TercelError
+from tercel.common.cache_dir import cache_dir, let_everyone_read, make_folder
+from tercel.common.errors import TercelError
 from tercel.inference.jit.trust import find_exposure
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import Spec

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tercel.inference.kernels.code import Code, Value
-from tercel.inference.kernels.functions import BINARY, UNARY
+from tercel.inference.kernels.codegen.functions import BINARY, UNARY
+from tercel.inference.kernels.codegen.storage import converter, load_reals, vectors_per_store
+from tercel.inference.kernels.codegen.tile import Fields, read, tile, words
+from tercel.inference.kernels.ir import Code, Value
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import Map, MapParams
-from tercel.inference.kernels.storage import converter, load_reals, vectors_per_store
-from tercel.inference.kernels.tile import Fields, read, tile, words
 from tercel.inference.kernels.transpose import scatter_block, turn_block
 
 # Gives one vector of output from the address of each input, and the number of lanes that matter.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tercel.inference.kernels.code import Code, Value, Variable
+from tercel.inference.kernels.codegen.storage import converter, vectors_per_store
+from tercel.inference.kernels.codegen.tile import Fields, read, tile
+from tercel.inference.kernels.ir import Code, Value, Variable
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import Pool, PoolParams
-from tercel.inference.kernels.storage import converter, vectors_per_store
-from tercel.inference.kernels.tile import Fields, read, tile
 
 
 def loops(params: int, begin: int, end: int, scratch: int) -> int:

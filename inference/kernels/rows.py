@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tercel.inference.kernels.code import Code, Value, Variable
-from tercel.inference.kernels.functions import exp
+from tercel.inference.kernels.codegen.functions import exp
+from tercel.inference.kernels.codegen.storage import converter
+from tercel.inference.kernels.codegen.tile import Fields, read, tile
+from tercel.inference.kernels.ir import Code, Value, Variable
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import ARGMAX_BITS, Rows, RowsParams
-from tercel.inference.kernels.storage import converter
-from tercel.inference.kernels.tile import Fields, read, tile
 
 _NOTE_BYTES = 64  # at the start of each row's scratch, for numbers that pass hands to pass
 

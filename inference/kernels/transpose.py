@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tercel.inference.kernels.code import Value
+from tercel.inference.kernels.codegen.tile import Fields
+from tercel.inference.kernels.ir import Value
 from tercel.inference.kernels.specs import turn_side
-from tercel.inference.kernels.tile import Fields
 
 _STRIP = 128  # columns, whose cache lines stay loaded from one row to the next
 

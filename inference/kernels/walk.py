@@ -12,10 +12,10 @@ a worker through the queue that invites it.
 import numpy as np
 from llvmlite import ir
 
-from tercel.inference.kernels.code import Code, Value
+from tercel.inference.kernels.codegen.tile import Fields, helper, read, tile, words
+from tercel.inference.kernels.ir import Code, Value
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import CLAIMS, FAULT, FINISHED, STEP_FIELDS, Walk, WalkParams
-from tercel.inference.kernels.tile import Fields, helper, read, tile, words
 
 _SPINS = 256  # before the core is offered to other threads; about ten microseconds
 _ROW_BYTES = 8 * len(STEP_FIELDS)

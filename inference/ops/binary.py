@@ -5,10 +5,11 @@ from functools import reduce
 
 import numpy as np
 
+from tercel.common.arrays import Array
+from tercel.common.errors import InputError
 from tercel.inference import arithmetic
 from tercel.inference.arithmetic import multiplier
-from tercel.inference.errors import InputError
-from tercel.inference.graph import Array, Node, Shape
+from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.checks import (
     BOOL,
     FLOAT,

@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
+from tercel.common.arrays import Array
+from tercel.common.errors import InputError
 from tercel.inference.arithmetic import ACTIVATION_BOUNDS
-from tercel.inference.errors import InputError
-from tercel.inference.graph import Array, Node, Shape, Tensor
+from tercel.inference.graph import Node, Shape, Tensor
 from tercel.inference.limits import check_memory
 
 # The kinds of value that an operator may accept.

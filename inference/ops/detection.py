@@ -11,8 +11,9 @@ from functools import reduce
 
 import numpy as np
 
+from tercel.common.arrays import Array
 from tercel.inference.arithmetic import dequantize
-from tercel.inference.graph import Array, Node, Shape
+from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.checks import FLOAT, QUANTIZED, require_kind, require_rank
 from tercel.inference.ops.registry import operator
 from tercel.inference.ops.suppression import overlaps

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from tercel.inference.graph import Array, Node, Shape
+from tercel.common.arrays import Array
+from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.checks import (
     FLOAT,
     INTEGER,

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tercel.inference.graph import Array, Node, Shape
+from tercel.common.arrays import Array
+from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.convolution import bias_of
 from tercel.inference.ops.product import check_product, run_product
 from tercel.inference.ops.registry import operator

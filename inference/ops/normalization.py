@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from tercel.common.arrays import Array
 from tercel.inference import arithmetic
-from tercel.inference.graph import Array, Node, Shape
+from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.checks import (
     FLOAT,
     QUANTIZED,

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from tercel.common.arrays import Array
 from tercel.inference import arithmetic
-from tercel.inference.graph import Array, Node, Shape
+from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.checks import (
     FLOAT,
     QUANTIZED,

@@ -11,8 +11,9 @@ from math import prod
 
 import numpy as np
 
+from tercel.common.arrays import Array
 from tercel.inference import arithmetic
-from tercel.inference.graph import Array, Node, Tensor
+from tercel.inference.graph import Node, Tensor
 from tercel.inference.ops.fused import parts_of
 
 PRODUCTS = ("BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")

@@ -6,7 +6,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tercel.inference.graph import Array, Graph, Node, Shape, Tensor
+from tercel.common.arrays import Array
+from tercel.inference.graph import Graph, Node, Shape, Tensor
 from tercel.inference.limits import check_tensor_size
 
 # Returns the output's shape, or a list of shapes for several outputs. Kernels check no bounds, so

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from tercel.common.arrays import Array
 from tercel.inference.arithmetic import round_half_away
-from tercel.inference.graph import Array, Node, Shape
+from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.checks import (
     FLOAT,
     INTEGER,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tercel.inference.errors import ModelError
+from tercel.common.errors import ModelError
 from tercel.inference.ops.registry import OPERATORS
 
 _ACCELERATORS = {

@@ -8,8 +8,9 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
+from tercel.common.arrays import Array
 from tercel.inference import arithmetic
-from tercel.inference.graph import Array, Node, Shape
+from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.checks import (
     BOOL,
     FLOAT,

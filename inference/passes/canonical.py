@@ -3,11 +3,11 @@
 import numpy as np
 
 from tercel.inference.graph import Graph, Node
+from tercel.inference.memory.buffers import address_of, new_view
+from tercel.inference.memory.views import RESHAPES, SLICES, selections
 from tercel.inference.ops.mediapipe import TRANSPOSE_CONV_BIAS, as_transpose_conv
 from tercel.inference.ops.views import viewed_input
 from tercel.inference.passes.editing import reshape_node, rewritten, slice_node
-from tercel.inference.plan.buffers import address_of, new_view
-from tercel.inference.plan.views import RESHAPES, SLICES, selections
 
 
 def canonicalize(graph: Graph) -> Graph:

@@ -5,7 +5,7 @@ Converters write such an axis as 1, which is too small for a window without padd
 
 from contextlib import suppress
 
-from tercel.inference.errors import TercelError
+from tercel.common.errors import TercelError
 from tercel.inference.graph import Graph, Shape, Tensor
 from tercel.inference.passes.specialize import specialize
 

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tercel.inference.graph import Graph, Node, Tensor
-from tercel.inference.native.elementwise import ACTIVATIONS, CLAMPS
+from tercel.inference.lowering.elementwise import ACTIVATIONS, CLAMPS
 from tercel.inference.ops.convolution import window_of
 from tercel.inference.ops.joining import needs_rescaling, pad_value, paddings
 from tercel.inference.ops.product import PRODUCTS, activation_of

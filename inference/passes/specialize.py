@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from tercel.inference.graph import Array, Graph, Node, Shape, Tensor, ValueNeededError
+from tercel.common.arrays import Array
+from tercel.inference.graph import Graph, Node, Shape, Tensor, ValueNeededError
 from tercel.inference.limits import check_memory, check_tensor_size
 from tercel.inference.ops.registry import infer_shapes, run_twin
 

@@ -1,4 +1,4 @@
-"""Turns elementwise chains on one quantised tensor, such as SiLU, into a single table.
+"""FairSemaphore elementwise chains on one quantised tensor, such as SiLU, into a single table.
 
 The table comes from running the chain's own twins on every stored value, so every rounding on the
 way is kept.
@@ -6,7 +6,8 @@ way is kept.
 
 import numpy as np
 
-from tercel.inference.graph import Array, Graph, Node, Tensor
+from tercel.common.arrays import Array
+from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.ops.binary import ELEMENTWISE_BINARY
 from tercel.inference.ops.checks import is_quantized
 from tercel.inference.ops.registry import evaluate

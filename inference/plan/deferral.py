@@ -9,15 +9,16 @@ from collections.abc import Collection
 import numpy as np
 from msgspec.structs import replace
 
-from tercel.inference.graph import Array, Graph, Node, Tensor
+from tercel.common.arrays import Array
+from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.native.lowering import Lowering, Step
-from tercel.inference.native.spatial import emit_pool
+from tercel.inference.lowering.registry import Lowering, Step
+from tercel.inference.lowering.spatial import emit_pool
+from tercel.inference.memory.buffers import new_view
 from tercel.inference.ops.convolution import window_of
 from tercel.inference.ops.fused import parts_of
 from tercel.inference.ops.product import Scheme, scheme_of
 from tercel.inference.ops.window import Window
-from tercel.inference.plan.buffers import new_view
 
 
 def split_nodes(graph: Graph, deferred: Collection[str]) -> tuple[list[Node], list[Node]]:

@@ -4,17 +4,18 @@ from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
-from tercel.inference.graph import Array, Graph, Node, Tensor
+from tercel.common.arrays import Array
+from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.limits import check_memory
+from tercel.inference.memory.arena import find_lifetimes, place
+from tercel.inference.memory.buffers import ALIGNMENT, Region, address_of, buffer_of, region_of
+from tercel.inference.memory.views import assign_views
 from tercel.inference.ops.fused import name_of
 from tercel.inference.passes.pipeline import optimize
-from tercel.inference.plan.arena import find_lifetimes, place
-from tercel.inference.plan.buffers import ALIGNMENT, Region, address_of, buffer_of, region_of
 from tercel.inference.plan.deferral import plan_masks, split_nodes
 from tercel.inference.plan.table import Entry
 from tercel.inference.plan.tasks import Task, assign_tasks
-from tercel.inference.plan.views import assign_views
 
 
 class Job(Struct, frozen=True, eq=False):

@@ -5,10 +5,10 @@ import struct
 import numpy as np
 from msgspec import Struct
 
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
 from tercel.inference.kernels.specs import Spec
-from tercel.inference.native.lowering import Step
-from tercel.inference.plan.buffers import address_of, buffer_of, region_of
+from tercel.inference.lowering.registry import Step
+from tercel.inference.memory.buffers import address_of, buffer_of, region_of
 
 # Handing a chunk to another core costs about a microsecond. More chunks than threads let the
 # others make up for one that is slow.

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct, field
 
-from tercel.inference.errors import ModelError, UsageError
-from tercel.inference.graph import Array, Node, Tensor
+from tercel.common.arrays import Array
+from tercel.common.errors import ModelError, UsageError
+from tercel.inference.graph import Node, Tensor
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.limits import check_memory
-from tercel.inference.native.lowering import Lowering, NoKernelError, Step, lower_node
+from tercel.inference.lowering.registry import Lowering, NoKernelError, Step, lower_node
+from tercel.inference.memory.buffers import buffer_of
 from tercel.inference.ops.fused import name_of
-from tercel.inference.plan.buffers import buffer_of
 
 BACKENDS = ("native", "reference")
 

@@ -6,13 +6,14 @@ from itertools import groupby
 
 import numpy as np
 
-from tercel.inference.errors import InputError
-from tercel.inference.graph import Array, Node, Tensor
+from tercel.common.arrays import Array
+from tercel.common.errors import InputError
+from tercel.inference.graph import Node, Tensor
 from tercel.inference.jit.library import Addresses
+from tercel.inference.memory.buffers import aligned_zeros
 from tercel.inference.ops.registry import evaluate, run_twin
-from tercel.inference.plan.buffers import aligned_zeros
 from tercel.inference.plan.plan import Job, Plan
-from tercel.inference.run.stretch import Stretch
+from tercel.inference.run.segment import Stretch
 
 Action = Callable[[], object]
 Values = dict[Tensor, Array]

@@ -5,12 +5,12 @@ from time import perf_counter
 import numpy as np
 
 from tercel.inference.jit.library import load_kernels
-from tercel.inference.kernels.product_specs import Peak
+from tercel.inference.kernels.conv.specs import Peak
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.native.layer import operands_of
+from tercel.inference.lowering.layer import operands_of
+from tercel.inference.memory.buffers import address_of, aligned_zeros
 from tercel.inference.ops.product import Scheme
-from tercel.inference.plan.buffers import address_of, aligned_zeros
-from tercel.inference.run.stretch import Kernel
+from tercel.inference.run.segment import Kernel
 
 _STEPS = 50_000  # well under a millisecond, so that some trial is not interrupted
 _TRIALS = 60

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Collection
 from functools import partial
 
-from tercel.inference.errors import ModelError
-from tercel.inference.forks import ForkSafeLock
+from tercel.common.errors import ModelError
+from tercel.common.forks import ForkSafeLock
 from tercel.inference.graph import Graph, Shape
 from tercel.inference.jit.library import Addresses, load_kernels
 from tercel.inference.kernels.simd import Isa, usable_isas

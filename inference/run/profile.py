@@ -6,7 +6,7 @@ from functools import partial
 from time import perf_counter
 
 from tercel.inference.graph import Shape
-from tercel.inference.kernels.product_specs import Depthwise, Product, Winograd
+from tercel.inference.kernels.conv.specs import Depthwise, Product, Winograd
 from tercel.inference.ops.product import multiply_adds
 from tercel.inference.plan.plan import Job
 from tercel.inference.run.instance import Action, Instance

@@ -3,13 +3,14 @@
 import numpy as np
 from msgspec.structs import replace
 
-from tercel.inference.graph import Array, Node, Tensor
+from tercel.common.arrays import Array
+from tercel.inference.graph import Node, Tensor
 from tercel.inference.jit.library import Addresses
 from tercel.inference.kernels.specs import Spec
+from tercel.inference.memory.buffers import aligned_zeros
 from tercel.inference.ops.fused import parts_of
 from tercel.inference.ops.product import PRODUCTS
 from tercel.inference.ops.registry import run_twin
-from tercel.inference.plan.buffers import aligned_zeros
 from tercel.inference.plan.plan import Job, Plan
 from tercel.inference.run.instance import Instance, Values
 

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tercel.inference.errors import TercelError
-from tercel.models.text_files import parse_yaml, read_text
+from tercel.common.errors import TercelError
+from tercel.common.text import parse_yaml, printable, read_text
 from tercel.postprocess.scene.shapes import Point, Scene, SceneError, Shape, area, edges
-from tercel.preprocess.source import printable
 
 MOST_SHAPES = 100  # in each section
 MOST_POINTS = 200

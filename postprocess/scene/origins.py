@@ -11,8 +11,8 @@ from functools import cache
 
 import numpy as np
 
-from tercel.inference.graph import Array
-from tercel.postprocess.nms import areas
+from tercel.common.arrays import Array
+from tercel.postprocess.overlap import areas
 from tercel.postprocess.tracking.lifetime import has_lasted_to_confirm
 from tercel.postprocess.tracking.neighbours import by_row, near
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from tercel.inference.errors import TercelError, UsageError
-from tercel.models.labels import find_classes, spelling
+from tercel.common.errors import TercelError, UsageError
+from tercel.models.labels.classes import find_classes, spelling
 
 Point = tuple[float, float]
 

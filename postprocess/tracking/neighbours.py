@@ -9,8 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from tercel.inference.errors import InputError
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
+from tercel.common.errors import InputError
 
 Pairs = tuple[Array, Array]
 

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
 from tercel.postprocess.detections import Detections
-from tercel.postprocess.nms import areas, intersections
+from tercel.postprocess.overlap import areas, intersections
 from tercel.postprocess.tracking.assignment import assign
 from tercel.postprocess.tracking.kalman import measure, surprise
 from tercel.postprocess.tracking.neighbours import Pairs, near, overlapping

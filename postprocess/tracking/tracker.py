@@ -5,8 +5,8 @@ from numbers import Real
 
 import numpy as np
 
-from tercel.inference.errors import InputError, UsageError
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
+from tercel.common.errors import InputError, UsageError
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.tracking.kalman import measure
 from tercel.postprocess.tracking.lifetime import Patience, has_lasted_to_confirm

@@ -8,17 +8,18 @@ from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
 
-from tercel.inference.errors import UsageError
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
+from tercel.common.errors import UsageError
+from tercel.common.text import printable
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.writers.picture import PictureWriter, holds_one_frame
 from tercel.postprocess.writers.records import STANDARD_OUTPUT, CsvWriter, JsonLinesWriter
 from tercel.postprocess.writers.video import VideoWriter
 from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to
-from tercel.preprocess.address import refuse_as_output
-from tercel.preprocess.capture import Selection
 from tercel.preprocess.frame import Frame
-from tercel.preprocess.source import Source, printable
+from tercel.preprocess.sources.address import refuse_as_output
+from tercel.preprocess.sources.capture import Selection
+from tercel.preprocess.sources.source import Source
 
 _WRITERS: dict[str, type[Writer]] = {
     ".mp4": VideoWriter,

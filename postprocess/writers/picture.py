@@ -4,11 +4,12 @@ from pathlib import Path
 
 import cv2
 
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
+from tercel.common.text import printable
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to
 from tercel.preprocess.frame import Frame
-from tercel.preprocess.source import Source, printable
+from tercel.preprocess.sources.source import Source
 
 
 class PictureWriter(Writer):

@@ -10,11 +10,11 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.writers.writer import Writer, writing_to
 from tercel.preprocess.frame import Frame
-from tercel.preprocess.source import Source
+from tercel.preprocess.sources.source import Source
 
 STANDARD_OUTPUT = Path("-")
 _COLUMNS = (

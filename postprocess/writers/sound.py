@@ -7,8 +7,8 @@ import av
 from av.container import OutputContainer
 from av.filter import Graph
 
-from tercel.preprocess.clock import LONGEST_GAP
-from tercel.preprocess.soundtrack import Sound, Soundtrack
+from tercel.preprocess.sources.clock import LONGEST_GAP
+from tercel.preprocess.sources.soundtrack import Sound, Soundtrack
 
 _COPIED = {"mp4": {"aac", "mp3"}, "matroska": {"aac", "ac3", "flac", "mp3", "opus", "vorbis"}}
 _AAC_RATES = (44100, 48000)

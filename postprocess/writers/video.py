@@ -12,14 +12,15 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
+from tercel.common.text import printable
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.writers.sound import SoundWriter
 from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to
-from tercel.preprocess.clock import LONGEST_PAUSE
 from tercel.preprocess.frame import Frame
-from tercel.preprocess.soundtrack import Sound
-from tercel.preprocess.source import Source, printable
+from tercel.preprocess.sources.clock import LONGEST_PAUSE
+from tercel.preprocess.sources.soundtrack import Sound
+from tercel.preprocess.sources.source import Source
 
 log = logging.getLogger(__name__)
 

@@ -8,11 +8,12 @@ from typing import ClassVar
 
 import av
 
-from tercel.inference.errors import TercelError
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
+from tercel.common.errors import TercelError
+from tercel.common.text import printable
 from tercel.postprocess.detections import Detections
 from tercel.preprocess.frame import Frame
-from tercel.preprocess.source import Source, printable
+from tercel.preprocess.sources.source import Source
 
 UNFINISHED = ".part"  # after the extension, on a file that its caller will rename
 

@@ -8,7 +8,7 @@ import pytest
 import tercel
 from benchmarks.arm_assembly import MULTIPLY, hot_loops, spills
 from tercel.inference.jit.compiler import compile_assembly
-from tercel.inference.kernels.product_specs import (
+from tercel.inference.kernels.conv.specs import (
     ByteDepthwise,
     Depthwise,
     Product,

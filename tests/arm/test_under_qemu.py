@@ -9,17 +9,17 @@ import numpy as np
 import pytest
 
 import tercel
-from tercel.inference.reader import read_model
+from tercel.inference.formats.tflite import read_model
 from tests.support.corpus_models import example_inputs
 
 ISAS = {"cortex-a53": "neon", "cortex-a76": "neondot"}
 MODELS = ("ssd_mobilenet_v1_uint8", "yolov8n_int8_416")
 PIECES = {
-    "products": ["tests/inference/native/test_products.py"],
+    "products": ["tests/inference/kernels/test_products.py"],
     "between": [
-        "tests/inference/native/test_between.py",
+        "tests/inference/kernels/test_other_kernels.py",
         "tests/inference/run/test_sessions.py",
-        "tests/preprocess/test_scaling.py",
+        "tests/preprocess/pixels/test_scaling.py",
     ],
 }
 cores = pytest.mark.parametrize("core", ISAS)
@@ -73,7 +73,7 @@ def test_detect_compiles_as_a_board_would_and_writes_the_same_records(arm_python
 def test_a_core_with_sve_compiles_for_neon(arm_python):
     script = """if True:
         from tercel.inference.jit.compiler import compile_assembly
-        from tercel.inference.kernels.product_specs import Product
+        from tercel.inference.kernels.conv.specs import Product
         from tercel.inference.kernels.simd import usable_isas
 
         isa = usable_isas()[0]

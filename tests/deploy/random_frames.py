@@ -21,7 +21,7 @@ def random_frame(rng, shape=None):
 
 def main(model, named_size):
     logging.basicConfig(level=logging.INFO)
-    logging.getLogger("tercel.app.guesses").disabled = True
+    logging.getLogger("tercel.app.detection.guesses").disabled = True
     rng, sizes = np.random.default_rng(0), set()
     for options, shapes in [
         ({}, [None] * 12),

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tercel.inference.kernels.simd import supported_isas
-from tercel.models.catalogue import entries
+from tercel.models.fetch.catalogue import entries
 from tests.support.clips import write_clip
 from tests.support.installs import installed, snapshot
 from tests.support.streams import free_port

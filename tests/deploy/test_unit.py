@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tercel.app.serve.config import read_config
+from tercel.app.serve.config.service import read_config
 from tests.support.installs import ROOT
 from tests.support.streams import program
 

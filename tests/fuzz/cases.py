@@ -4,9 +4,9 @@ import random
 from functools import cache, lru_cache
 from pathlib import Path
 
+from tercel.inference.formats.tflite import read_model
 from tercel.inference.graph import Graph
 from tercel.inference.passes.specialize import specialize
-from tercel.inference.reader import read_model
 from tests.fuzz.mutate import find_sites, mutate
 from tests.fuzz.zoo import zoo
 from tests.support.corpus_models import REFUSED_MODELS, RUNNABLE_MODELS

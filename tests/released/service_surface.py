@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tercel.app.serve import routes
+from tercel.app.serve.web import routes
 from tests.support.broker import Broker
 from tests.support.services import GATE, YARD, ServeThread
 from tests.support.streams import wait_until

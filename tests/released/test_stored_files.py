@@ -9,9 +9,9 @@ import pytest
 
 import tercel
 from tercel.app.batch.settings import settle
-from tercel.app.pipeline_options import PipelineOptions
-from tercel.app.serve.config import EventsConfig, read_config
-from tercel.app.serve.store import EventStore
+from tercel.app.options.pipeline import PipelineOptions
+from tercel.app.serve.config.service import EventsConfig, read_config
+from tercel.app.serve.events.store import EventStore
 from tercel.postprocess.scene.files import parse_scene
 from tests.support.batches import Bench, stamps
 from tests.support.detectors import scene

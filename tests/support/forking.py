@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 
-from tercel.inference import forks
+from tercel.common import forks
 
 
 def exit_code_of_child(work):

@@ -8,8 +8,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
 
+from tercel.inference.formats.tflite.schema import enum_of_field, option_fields, options_table
 from tercel.inference.graph import Graph
-from tercel.inference.reader.schema import enum_of_field, option_fields, options_table
 
 _RESOLVERS = {
     "reference": OpResolverType.BUILTIN_REF,

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 import tercel
-from tercel.postprocess.nms import areas, intersections
+from tercel.postprocess.overlap import areas, intersections
 
 # As MOTChallenge states them.
 RATES = {"pets09_s2l1": 7, "tud_stadtmitte": 25, "tud_campus": 25}

@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import tercel
-from tercel.app.pipeline import Pipeline
-from tercel.app.pipeline_options import PipelineOptions
+from tercel.app.options.pipeline import PipelineOptions
+from tercel.app.pipeline.pipeline import Pipeline
 
 TERCEL = [sys.executable, "-m", "tercel"]
 

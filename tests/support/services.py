@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 from prometheus_client.parser import text_string_to_metric_families
 
-from tercel.app.serve.config import read_config
+from tercel.app.serve.config.service import read_config
 from tercel.app.serve.service import Service
 from tests.support.clips import write_clip
 from tests.support.detectors import Body, scene, yolov8

@@ -3,8 +3,8 @@
 import numpy as np
 
 import tercel
-from tercel.app.follower import Follower
-from tercel.app.pipeline_options import PipelineOptions
+from tercel.app.options.pipeline import PipelineOptions
+from tercel.app.pipeline.track_stage import TrackStage
 from tercel.postprocess.writers.records import Noted, record
 
 WIDTH, HEIGHT = 640, 480
@@ -37,7 +37,7 @@ class Watch:
 
     def __init__(self, scene=None, source="clip", **options):
         self.options = PipelineOptions.as_given({"scene": scene, **options})
-        self.follower = Follower(source, self.options)
+        self.track_stage = TrackStage(source, self.options)
         self.source, self.time, self.connection, self.size = source, 0.0, 0, (WIDTH, HEIGHT)
         self.results, self.records, self.events = [], [], []
 
@@ -46,7 +46,7 @@ class Watch:
         picture = np.broadcast_to(np.uint8(0), (*self.size[::-1], 3))
         frame = tercel.Frame(picture, len(self.results), self.time)
         frame._connection = self.connection
-        result = self.follower.follow(frame, detections)
+        result = self.track_stage.follow(frame, detections)
         noted = Noted.of(result.detections, result.carried, result.events)
         self.results.append(result)
         self.records.append(record(self.source, frame, noted))
@@ -65,8 +65,8 @@ class Watch:
         return self
 
     def end(self):
-        self.events += self.follower.end_tracks()
-        return self.follower.totals()
+        self.events += self.track_stage.end_tracks()
+        return self.track_stage.totals()
 
     def told(self):
         return [event.get("direction", event["type"]) for event in self.events]

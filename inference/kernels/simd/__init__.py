@@ -5,7 +5,7 @@ from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
 
-from tercel.inference.errors import UsageError
+from tercel.common.errors import UsageError
 from tercel.inference.kernels.cpu import host_features
 from tercel.inference.kernels.simd.portable import Portable as Isa
 

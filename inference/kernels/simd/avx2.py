@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
 from tercel.inference.kernels.simd.portable import SMALL_BYTE_QUADS, Operands, Portable, Tile
 
 if TYPE_CHECKING:
-    from tercel.inference.kernels.code import Code, Value
+    from tercel.inference.kernels.ir import Code, Value
 
 _FLUSH_TO_ZERO_AND_DENORMALS_ARE_ZERO = 0x8040  # in MXCSR
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
 from tercel.inference.kernels.simd.avx2 import Avx2
 from tercel.inference.kernels.simd.portable import Operands, Tile
 
 if TYPE_CHECKING:
-    from tercel.inference.kernels.code import Value
+    from tercel.inference.kernels.ir import Value
 
 _CURRENT_ROUNDING = 4
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
 from tercel.inference.kernels.simd.avx512 import Avx512
 from tercel.inference.kernels.simd.avxvnni import AvxVnni
 
 if TYPE_CHECKING:
-    from tercel.inference.kernels.code import Value
+    from tercel.inference.kernels.ir import Value
 
 
 class Avx512Vnni(AvxVnni, Avx512):

@@ -10,7 +10,7 @@ from tercel.inference.kernels.simd.avx2 import Avx2
 from tercel.inference.kernels.simd.portable import BYTE_QUADS
 
 if TYPE_CHECKING:
-    from tercel.inference.kernels.code import Value
+    from tercel.inference.kernels.ir import Value
 
 
 class AvxVnni(Avx2):

@@ -25,7 +25,7 @@ from tercel.inference.kernels.simd.portable import (
 )
 
 if TYPE_CHECKING:
-    from tercel.inference.kernels.code import Code, Value
+    from tercel.inference.kernels.ir import Code, Value
 
 _LATENCY = 4  # so this many multiplications in a row should be independent
 _SECOND_LEVEL_BYTES = 512 << 10  # the smallest Raspberry Pis'

@@ -10,7 +10,7 @@ from tercel.inference.kernels.simd.neon import Neon
 from tercel.inference.kernels.simd.portable import Operands
 
 if TYPE_CHECKING:
-    from tercel.inference.kernels.code import Value
+    from tercel.inference.kernels.ir import Value
 
 
 class NeonDot(Neon):

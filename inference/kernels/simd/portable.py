@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tercel.inference.graph import Array
+from tercel.common.arrays import Array
 
 if TYPE_CHECKING:
-    from tercel.inference.kernels.code import Code, Value, Variable
+    from tercel.inference.kernels.ir import Code, Value, Variable
 
 # Adding 1.5 * 2^23 to a float32 under 2^22 rounds it half to even, into the low bits.
 ROUNDER = 12582912.0

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from tercel.app.batch.settings import settle
-from tercel.app.pipeline_options import PipelineOptions
+from tercel.app.options.pipeline import PipelineOptions
 from tests.support.batches import MODEL, clip, photo, results, stamps, summary
 from tests.support.clips import noise, read_clip, write_clip
 from tests.support.runs import assert_one_sentence, read_records, run_tercel

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tercel.app.batch.inputs import find_inputs, refuse_clashes
-from tercel.inference.errors import TercelError, UsageError
+from tercel.common.errors import TercelError, UsageError
 
 
 @pytest.fixture(autouse=True)

@@ -20,7 +20,7 @@ from tercel.app.batch.findings import THUMBNAIL, Findings, Observer, Seen, Shot,
 from tercel.app.batch.inputs import Input
 from tercel.app.batch.job import Entry
 from tercel.app.batch.state import State
-from tercel.app.summary import Summary
+from tercel.app.pipeline.summary import Summary
 from tercel.preprocess.frame import Frame
 from tests.support.batches import clip, photo
 from tests.support.detectors import scene

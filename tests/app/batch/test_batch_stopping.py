@@ -14,7 +14,7 @@ from tercel.app.batch import worker
 from tercel.app.batch.inputs import find_inputs
 from tercel.app.batch.job import ATTEMPTS
 from tercel.app.batch.settings import settle
-from tercel.app.pipeline_options import PipelineOptions
+from tercel.app.options.pipeline import PipelineOptions
 from tests.support.batches import (
     clip,
     is_gone,

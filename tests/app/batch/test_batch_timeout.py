@@ -8,7 +8,7 @@ from tercel.app.batch import pool
 from tercel.app.batch.inputs import find_inputs
 from tercel.app.batch.settings import settle
 from tercel.app.batch.worker import Task, Worker
-from tercel.app.pipeline_options import PipelineOptions
+from tercel.app.options.pipeline import PipelineOptions
 from tercel.inference.jit.loader import LLVM_LOCK
 from tests.support.batches import clip, is_gone, reader_of, stamps, summary
 from tests.support.streams import wait_until

@@ -12,9 +12,10 @@ import psutil
 import pytest
 
 from tercel.app.cli import main
-from tercel.app.detector import Detector
-from tercel.app.serve import day_files, resources
-from tercel.app.serve.turns import Turns
+from tercel.app.detection.detector import Detector
+from tercel.app.serve.cameras.fair_semaphore import FairSemaphore
+from tercel.app.serve.events import day_files
+from tercel.app.serve.process import resources
 from tests.support.broker import Broker
 from tests.support.runs import assert_one_sentence, run_tercel
 from tests.support.services import GATE, SIZE, YARD, ServeProcess, ServeThread, write_brick_files
@@ -129,7 +130,7 @@ def test_cameras_share_a_model_fairly_with_their_own_options(tmp_path, monkeypat
 
 
 def test_turns_go_in_the_order_of_asking():
-    turns, order = Turns(1), []
+    turns, order = FairSemaphore(1), []
     turns.take()
     threads = [
         threading.Thread(target=lambda n=n: (turns.take(), order.append(n), turns.give_back()))
@@ -166,7 +167,7 @@ def test_an_exception_in_one_camera_and_a_full_disk_disturb_nothing_else(tmp_pat
             served.until(lambda: served.get("/healthz").status == 503)  # now nothing works
         served.analyses("gate", "yard")
         assert served.get("/healthz").status == 200
-    assert served.logged_events()[::-1] == served.service.recorder.recent(None, 1000)
+    assert served.logged_events()[::-1] == served.service.event_writer.recent(None, 1000)
 
 
 @pytest.fixture
@@ -201,7 +202,7 @@ def test_systemd_hears_of_it_although_the_camera_is_dead(tmp_path, manager, dead
 
 
 @pytest.mark.parametrize(
-    "hung", ["app.detector.Detector._look", "app.serve.store.EventStore.flush"]
+    "hung", ["app.detection.finder.Finder.__call__", "app.serve.events.store.EventStore.flush"]
 )
 def test_work_that_hangs_starves_the_watchdog_but_not_the_stop(tmp_path, manager, hung):
     """From the time that a file appears, one method never returns."""
@@ -235,7 +236,7 @@ def test_sigterm_stops_it_while_it_starts(tmp_path, moment):
             service.command = [
                 sys.executable,
                 "-c",
-                "import hashlib, sys, tercel.app.cli, tercel.app.serve.config as config\n"
+                "import hashlib, sys, tercel.app.cli, tercel.app.serve.config.service as config\n"
                 "config.read_config = lambda path: (print('Compiling', file=sys.stderr),\n"
                 "    hashlib.pbkdf2_hmac('sha1', b'', b'', 2**30))\n"
                 "tercel.app.cli.main()",
@@ -289,7 +290,7 @@ def test_the_example_needs_no_file_of_the_users(tmp_path):
     """The brick's model and clip stand in for the two downloads."""
     clip, model = tmp_path / "brick.mp4", tmp_path / "red.tflite"
     program = f"""
-import pathlib, tercel.app.cli, tercel.models.catalogue as catalogue, tercel.app.demo_clip as demo
+import pathlib, tercel.app.cli, tercel.models.fetch.catalogue as catalogue, tercel.app.demo_clip as demo
 catalogue.Entry.fetch = lambda entry: {{"face": pathlib.Path({str(model)!r})}}[entry.name]
 demo.fetch_clip = lambda: pathlib.Path({str(clip)!r})
 tercel.app.cli.main()"""

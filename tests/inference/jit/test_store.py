@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tercel.inference.cache_dir import cache_dir, let_everyone_read, make_folder
+from tercel.common.cache_dir import cache_dir, let_everyone_read, make_folder
 from tercel.inference.jit import store
 from tercel.inference.jit.store import CacheError, Stored, read_object, write_object
 from tercel.inference.kernels.simd.portable import Portable

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tercel.inference.errors import InputError
+from tercel.common.errors import InputError
 from tests.support.agreement import (
     EIGHT_BIT,
     QUANTIZED,

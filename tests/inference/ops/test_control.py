@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from tercel.inference.errors import ModelError
+from tercel.common.errors import ModelError
+from tercel.inference.formats.tflite import read_model
 from tercel.inference.ops import control
-from tercel.inference.reader import read_model
 from tests.support import nested
 from tests.support.agreement import assert_close, run
 from tests.support.models import pack, random_inputs, run_litert, to_schema, to_tflite

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tercel.inference.errors import InputError
+from tercel.common.errors import InputError
 from tests.support.agreement import QUANTIZED, agrees, constant, fed, one_operator, run, variable
 
 every_type = pytest.mark.parametrize("dtype", ["float32", "int32", "int64", "bool", *QUANTIZED])

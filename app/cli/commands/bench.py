@@ -1,0 +1,87 @@
+"""`tercel bench`"""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from tercel.app.cli.output.table import counted, format_table
+from tercel.app.cli.parsing.declaring import Option
+from tercel.app.cli.parsing.options import ExecutorOptions, Inputs, Json, ModelArgument, Shapes
+from tercel.common.errors import UsageError
+
+
+def command(
+    model: ModelArgument,
+    executor: ExecutorOptions,
+    runs: Annotated[int, Option("--runs", "N", "Timed runs. Default: 50.")] = 50,
+    against: Annotated[
+        str | None, Option("--against", "litert", "Time LiteRT too, in turns.")
+    ] = None,
+    profile: Annotated[bool, Option("--profile", None, "Time each layer.")] = False,
+    inputs: Inputs = None,
+    shapes: Shapes = None,
+    as_json: Json = False,
+) -> None:
+    """Warm up and time a whole network, as exported. Inputs that are not given are noise."""
+    if against not in (None, "litert"):
+        raise UsageError(f"--against is {against!r}; give litert, the only rival.")
+    from tercel.app.tools import benchmark
+    from tercel.app.tools.tensors import files as tensor_files
+    from tercel.inference.formats.tflite import read_model
+    from tercel.inference.network import load
+    from tercel.models.fetch.sources import model_file
+
+    source = read_model(model_file(model))
+    graph = source.graph
+    given_shapes = tensor_files.parse_shapes(shapes or [], graph.inputs)
+    given = tensor_files.load_inputs(inputs or [], graph.inputs, given_shapes, model)
+    given_shapes |= {name: array.shape for name, array in given.items()}
+    arrays = benchmark.sample_inputs(graph, given_shapes) | given
+    network = load(graph, **executor.keywords())
+    session, threads = network.session(), network._plan.threads
+    session.run(arrays)
+
+    contenders: dict[str, benchmark.Run] = {"tercel": lambda: session.run(arrays)}
+    if against:
+        contenders["litert"] = benchmark.litert_run(source.content, graph, arrays, threads)
+    report: dict[str, Any] = {
+        "model": model,
+        "cpu": benchmark.cpu_name(),
+        "isa": network.isa,
+        "threads": threads,
+        "runs": runs,
+        "shapes": {name: list(array.shape) for name, array in arrays.items()},
+        **benchmark.race(contenders, runs, threads),
+    }
+    if against:
+        report["speedup"] = report["litert"]["median_ms"] / report["tercel"]["median_ms"]
+    if profile:
+        report["layers"] = benchmark.profile_layers(network, arrays, runs)
+    print(json.dumps(report) if as_json else "\n".join(_lines(report)))
+
+
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    if "layers" in report:
+        heading = ("op", "operator", "kernel", "output", "ms", "GMAC/s", "of peak")
+        yield format_table([heading, *map(_layer_row, report["layers"])], "><<<>>>") + "\n"
+    effort = f"{counted(report['threads'], 'thread')}, {counted(report['runs'], 'run')}"
+    yield f"{report['model']} on {report['cpu']} ({report['isa']}), {effort}"
+    for key, name in (("tercel", "Tercel"), ("litert", "LiteRT")):
+        if times := report.get(key):
+            spread = f"{times['min_ms']:.3f} to {times['max_ms']:.3f}"
+            yield f"{name}  {times['median_ms']:8.3f} ms  (median; {spread})"
+    if "speedup" in report:
+        yield f"Tercel is {report['speedup']:.2f}x as fast as LiteRT"
+
+
+def _layer_row(layer: dict[str, Any]) -> tuple[str, ...]:
+    share = layer["share_of_peak"]
+    return (
+        str(layer["index"]) if layer["index"] >= 0 else "",
+        layer["op"],
+        layer["kernel"] or layer["backend"],
+        "x".join(map(str, layer["shape"])),
+        f"{layer['ms']:.3f}",
+        f"{layer['gmac_per_s']:.1f}" if layer["macs"] else "",
+        "" if share is None else f"{share:.0%}",
+    )

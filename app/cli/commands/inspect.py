@@ -1,0 +1,128 @@
+"""`tercel inspect`"""
+
+import json
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from tercel.app.cli.output.table import format_table
+from tercel.app.cli.parsing.declaring import Option
+from tercel.app.cli.parsing.options import (
+    AsExported,
+    Backend,
+    ExecutorOptions,
+    InputSize,
+    Json,
+    Labels,
+    ModelArgument,
+)
+from tercel.common.errors import UsageError
+
+_WIDTH = 100
+
+
+def command(
+    model: ModelArgument,
+    recipe: Annotated[
+        bool, Option("--recipe", None, "Print only the recipe, as YAML that -m takes back.")
+    ] = False,
+    as_json: Json = False,
+    labels: Labels = None,
+    input_size: InputSize = None,
+    as_exported: AsExported = False,
+    backend: Backend = None,
+) -> None:
+    """Show a model's tensors, how it is fed and read and why, and what runs each operator."""
+    from tercel.app.tools import inspection
+
+    if recipe:
+        others = {"--json": as_json, "--input-size": input_size, "--as-exported": as_exported}
+        if given := [flag for flag, value in (others | {"--backend": backend}).items() if value]:
+            raise UsageError(f"{given[0]} has no bearing on --recipe; leave one of them out.")
+        text = inspection.recipe_text(model, labels)
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))  # UTF-8 in every locale
+        return
+    report = inspection.inspect(
+        model,
+        labels=labels,
+        input_size=input_size,
+        as_exported=as_exported,
+        **ExecutorOptions(backend).keywords(),
+    )
+    print(json.dumps(report) if as_json else "\n\n".join(_sections(report)))
+
+
+def _sections(report: dict[str, Any]) -> Iterator[str]:
+    yield f"{report['model']}: {_size(report['file_bytes'])}, {report['quantization']}"
+    tensors = [
+        (f"{side} {index}", t["name"], t["dtype"], str(t["shape"]), _scale(t))
+        for side in ("input", "output")
+        for index, t in enumerate(report[f"{side}s"])
+    ]
+    yield _titled("Tensors", format_table(tensors, "<<<<<"))
+    if report["recipe"]:
+        yield from _recipe(report["recipe"])
+    for title, key in (("Runs", "runs"), ("Note", "note")):
+        if report[key]:
+            yield _titled(title, _wrapped(report[key]))
+    yield _titled(f"Operators after fusion ({report['isa']})", _operators(report["operators"]))
+    memory = report["memory"]
+    yield _titled(
+        "Memory",
+        f"{_size(memory['weight_bytes'])} of weights, shared by all threads, and"
+        f" {_size(memory['arena_bytes'])} of activations for each",
+    )
+
+
+def _recipe(settings: dict[str, dict[str, Any]]) -> Iterator[str]:
+    from tercel.app.detection.guesses import brief
+
+    rows = []
+    previous = None
+    for key, setting in settings.items():
+        value = setting["value"]
+        reason = ("GUESS: " if setting["guess"] else "") + setting["reason"]
+        if key == "output.tensors":
+            shown = [f"{t['index']}: {', '.join(t['columns'])}" for t in value]
+        elif key == "labels":
+            shown = [f"{len(value)} listed below" if value else "none"]
+        else:
+            shown = [brief(value, 36)]
+        rows.append(
+            (key, shown[0], "likewise" if reason == previous and not setting["guess"] else reason)
+        )
+        rows += [("", more, "") for more in shown[1:]]
+        previous = reason
+    yield _titled("Recipe", format_table(rows, "<<<"))
+    if labels := settings["labels"]["value"]:
+        # A no-break space keeps each id on the line of its name.
+        entries = [
+            f"{i} {name}".replace(" ", "\xa0") for i, name in enumerate(labels) if name != "???"
+        ]
+        yield _titled("Classes", _wrapped(", ".join(entries)).replace("\xa0", " "))
+
+
+def _operators(operators: list[dict[str, Any]]) -> str:
+    counts = Counter(
+        (row["op"], row["backend"], row["kernel"] or f"({row['reason']})") for row in operators
+    )
+    rows = [(str(count), *kind) for kind, count in counts.most_common()]
+    return format_table([("count", "operator", "backend", "kernel"), *rows], "><<<")
+
+
+def _scale(tensor: dict[str, Any]) -> str:
+    return f"scale {tensor['scale']:.6g}, zero point {tensor['zero_point']}" * bool(tensor["scale"])
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e6:.1f} MB" if count >= 100_000 else f"{count / 1e3:.1f} kB"
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _WIDTH - 2, break_long_words=False, break_on_hyphens=False)
+
+
+def _titled(title: str, body: str) -> str:
+    return f"{title}\n{textwrap.indent(body, '  ')}"

@@ -1,0 +1,1 @@
+"""From a source's frames to results and files."""

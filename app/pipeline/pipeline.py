@@ -1,0 +1,206 @@
+"""The one way from a source's frames to results and files.
+
+Decoding, the motion gate and detection run ahead on all threads. What needs results in their order,
+which is tracking, drawing and writing, happens in the caller's thread just before each is handed
+over. From a live source nothing runs ahead: a frame is taken only when it can be analysed at once.
+"""
+
+import atexit
+import logging
+import os
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from tercel.app.interrupts import uninterrupted
+from tercel.app.options.pipeline import PipelineOptions
+from tercel.app.pipeline.detect_stage import Detect, DetectStage
+from tercel.app.pipeline.opencv_threads import single_threaded_opencv
+from tercel.app.pipeline.summary import Summary
+from tercel.app.timing import StageTimes, untimed
+from tercel.common.arrays import Array
+from tercel.common.cores import available_cores
+from tercel.common.errors import UsageError
+from tercel.common.text import printable
+from tercel.postprocess.draw.detections import draw
+from tercel.postprocess.draw.font import load_font
+from tercel.postprocess.result import Result
+from tercel.postprocess.writers.outputs import Outputs, check_outputs, writer_for
+from tercel.postprocess.writers.records import Noted
+from tercel.postprocess.writers.video import VideoWriter
+from tercel.preprocess.sources.address import public
+from tercel.preprocess.sources.capture import open_source
+from tercel.preprocess.sources.files.folder import FrameFolder
+from tercel.preprocess.sources.source import RATE_IS_ASSUMED
+
+if TYPE_CHECKING:
+    from tercel.app.pipeline.track_stage import TrackStage
+    from tercel.app.pipeline.window import Window
+    from tercel.postprocess.scene.events import Event, Tally
+
+
+log = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+class Pipeline:
+    """Everything that can be refused is refused here, the cheapest first, before a file changes.
+
+    One thread takes the `results`. Any thread may call `draw`, `stop`, `counts`, `totals` and
+    `end_tracks`.
+
+    Args:
+        make_detector: Given the threads that one frame may use and the lowest score to keep,
+            returns what detects.
+        name: What records and messages call the source, if not its path.
+        also_read: Further files that no output may overwrite.
+        totals: Those of an earlier run, to carry on from.
+        track_stage: In place of the one that the options call for.
+    """
+
+    def __init__(
+        self,
+        source: PathLike | int,
+        make_detector: Callable[[int, float], Detect],
+        options: PipelineOptions,
+        output: PathLike | Sequence[PathLike] = (),
+        *,
+        name: str | None = None,
+        times: StageTimes | None = None,
+        also_read: Sequence[object] = (),
+        totals: "Mapping[str, Tally] | None" = None,
+        track_stage: "TrackStage | None" = None,
+    ) -> None:
+        paths = [Path(p) for p in ([output] if isinstance(output, str | os.PathLike) else output)]
+        writers = [writer_for(path) for path in paths]
+        self._draws = options.show or any(writer.needs_picture for writer in writers)
+        if options.font is not None and not (self._draws or options.watch):
+            raise UsageError("A font is given but nothing is drawn; add a video or picture output.")
+        cores = available_cores()
+        self.threads = min(options.threads or cores, cores)
+        # A codec's own threads run beside ours, so it gets some only if every core is allowed.
+        # On two cores a single decoding thread keeps up, and is cheaper.
+        codec_threads = self.threads if self.threads == cores else 1
+
+        with ExitStack() as cleanup:
+            self._window: Window | None = None
+            if options.show:
+                from tercel.app.pipeline import window
+
+                self._window = window.Window(name or printable(public(str(source))))
+                cleanup.callback(self._window.close)
+            self.source = open_source(
+                source,
+                options.source,
+                name=name,
+                sound=VideoWriter in writers,
+                threads=codec_threads if codec_threads > 2 else 1,
+                watch=options.watch,
+            )
+            cleanup.callback(self.source.close)
+            if self.source.is_still and options.needs_video and not options.watch:
+                raise UsageError(
+                    f"{options.needs_video} cannot apply to a single picture; leave it out, or give"
+                    " a video or a folder of frames."
+                )
+            others = [p for p in (options.font, *also_read) if isinstance(p, str | os.PathLike)]
+            check_outputs(paths, [*self.source.files, *others])
+            self._outputs = Outputs(paths, self.source, options.selection, codec_threads)
+            if options.font is not None:
+                load_font(options.font)
+            self._detect_stage = DetectStage(
+                self.source, make_detector, options, self.threads, self._draws, times
+            )
+            self._cleanup = cleanup.pop_all()
+
+        # A folder is often just photos, so its rate is worth a word only where results rest on it.
+        is_timed = options.tracks or options.fps is not None
+        if isinstance(self.source, FrameFolder) and is_timed and options.source_fps is None:
+            log.warning(RATE_IS_ASSUMED, self.source.name, float(self.source.rate))
+        if track_stage is None and (options.tracks or options.motion or options.scene):
+            from tercel.app.pipeline.track_stage import TrackStage
+
+            track_stage = TrackStage(self.source.name, options, totals)
+        self.options = options
+        self.expected_frames = options.selection.expected_frames(self.source)
+        self.summary = Summary()
+        self._track_stage = track_stage
+        self._timed = times.timed if times else untimed
+        self._write = self._timed("write", self._outputs.write) if paths else self._outputs.write
+        self._source_ended = self._stopped = self._closed = False
+        if self._window:
+            self._window.on_close = self.stop
+
+    def results(self) -> Generator[Result, None, None]:
+        with self:
+            self._cleanup.enter_context(single_threaded_opencv())
+            yield from self._in_order()
+            if self._window and self.source.is_still:
+                self._window.wait()
+
+    def draw(self, result: Result) -> Array:
+        """The annotated picture, with the counts as they stood at that frame."""
+        if self._track_stage is None:
+            return draw(result.frame.image, result.detections, font=self.options.font)
+        return self._track_stage.draw(result, load_font(self.options.font))
+
+    def stop(self) -> None:
+        """Make `results` end, at the latest after the frame in hand."""
+        self._stopped = True
+        self.source.interrupt()
+
+    def counts(self) -> dict[str, Any]:
+        """The tracks of each label that are there now, in all and in each zone."""
+        return self._track_stage.counts() if self._track_stage else {"objects": {}, "zones": {}}
+
+    def totals(self) -> "dict[str, Tally]":
+        return self._track_stage.totals() if self._track_stage else {"lines": {}, "zones": {}}
+
+    def end_tracks(self) -> "list[Event]":
+        """The exits that are still owed, where the last frame was not known to be the last."""
+        return self._track_stage.end_tracks() if self._track_stage else []
+
+    def close(self) -> None:
+        with uninterrupted, self._cleanup:
+            if self._closed:
+                return
+            self._closed = True
+            self.source.interrupt()
+            self._detect_stage.stop()
+            self._outputs.close(self._source_ended)
+
+    def __enter__(self) -> Self:
+        # A loop that is abandoned must still leave finished files, and no thread at work.
+        atexit.register(self.close)
+        self._cleanup.callback(atexit.unregister, self.close)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _in_order(self) -> Iterator[Result]:
+        follow = self._track_stage and self._timed("track", self._track_stage.follow)
+        draw_result = self._timed("draw", self.draw)
+        has_events = bool(self.options.scene or self.options.appear)
+        for frame, found, is_last in self._detect_stage:
+            if self._stopped:
+                return
+            with uninterrupted:  # so that totals, summary and files end at the same frame
+                if follow:
+                    result = follow(frame, found, is_last)
+                    events = result.events if has_events else None
+                    found = Noted.of(result.detections, result.carried, events)
+                else:
+                    assert found is not None
+                    result = Result(frame, found)
+                picture = draw_result(result) if self._draws else None
+                self._write(frame, found, picture)
+                self.summary.add(frame, result.detections, result.carried)
+            if self._window and picture is not None:
+                self._window.show(picture, frame.pixel_aspect)
+            yield result
+            if self._stopped:
+                return
+        self._source_ended = self.summary.frames != self.options.max_frames

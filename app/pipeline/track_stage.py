@@ -1,0 +1,102 @@
+"""The work that needs frames in their order: carrying detections over, tracking and counting."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from tercel.app.options.pipeline import PipelineOptions
+from tercel.common.arrays import Array
+from tercel.postprocess.detections import Detections
+from tercel.postprocess.draw.detections import draw_detections
+from tercel.postprocess.draw.font import Font
+from tercel.postprocess.draw.scene import Readings, draw_readings, draw_shapes, readings
+from tercel.postprocess.result import Result
+from tercel.postprocess.scene.counter import SceneCounter
+from tercel.postprocess.scene.events import Event, Tally
+from tercel.postprocess.scene.shapes import Scene
+from tercel.postprocess.tracking.tracker import Tracker
+from tercel.postprocess.writers.records import Noted, record, rounded_time, tenths
+from tercel.preprocess.frame import Frame
+
+
+class TrackStage:
+    """One thread gives it frames. Any thread may call the other methods."""
+
+    def __init__(
+        self, source: str, options: PipelineOptions, totals: Mapping[str, Tally] | None = None
+    ) -> None:
+        self._source, self._scene = source, options.scene
+        self._tracker = Tracker(options.strong_score) if options.tracks else None
+        self._counter = SceneCounter(options.scene, options.appear, totals)
+        self._counts = options.appear or bool(options.scene and options.scene.counts)
+        self._lock = threading.Lock()
+        self._view: tuple[int, ...] = ()
+        self._detections = Detections()
+        self._readings: Readings | None = None
+
+    def follow(self, frame: Frame, found: Detections | None, is_last: bool = False) -> Result:
+        """`found` is None where the motion gate spared the network."""
+        with self._lock:
+            events = []
+            view = (frame.width, frame.height, frame._connection)
+            if view != self._view:
+                self._view = view
+                events += self._end_tracks()
+
+            detections, carried = self._identify(frame, found)
+            if self._counts:
+                events += self._counter.update(
+                    record(self._source, frame, Noted.of(detections, carried, None))
+                )
+                events += self._counter.end_tracks() if is_last else []
+            if self._scene and (events or self._readings is None):
+                self._readings = readings(self._counter.totals.as_dict(), self._counter.present())
+            return Result(frame, detections, events, carried, self._readings)
+
+    def end_tracks(self) -> list[Event]:
+        with self._lock:
+            return self._end_tracks()
+
+    def counts(self) -> dict[str, Any]:
+        with self._lock:
+            return self._counter.present()
+
+    def totals(self) -> dict[str, Tally]:
+        with self._lock:
+            return self._counter.totals.as_dict()
+
+    def draw(self, result: Result, font: Font) -> Array:
+        picture = result.frame.image.copy()
+        if self._scene:
+            draw_shapes(picture, self._scene, font)
+        draw_detections(picture, result.detections, font)
+        if self._scene and result._readings:
+            draw_readings(picture, self._scene, result._readings, font)
+        return picture
+
+    def _identify(self, frame: Frame, found: Detections | None) -> tuple[Detections, bool]:
+        """What the frame's record will list, and whether that is carried over."""
+        if found is not None:
+            self._detections = _outside_ignored(found, self._scene, frame)
+            if self._tracker:
+                tracked = self._tracker._follow(self._detections, rounded_time(frame), True)
+                self._detections = _outside_ignored(tracked, self._scene, frame)  # once smoothed
+        elif self._tracker:
+            self._tracker._hold(self._detections, rounded_time(frame))
+        return self._detections[:], found is None  # a copy, which the caller may change
+
+    def _end_tracks(self) -> list[Event]:
+        if self._tracker:
+            self._tracker._end_all()
+            self._detections = self._detections[:0]  # or a carried frame would revive them
+        self._readings = None
+        return self._counter.end_tracks()
+
+
+def _outside_ignored(found: Detections, scene: Scene | None, frame: Frame) -> Detections:
+    """Judged by the boxes as records round them, so that counting again ignores no others."""
+    if not (scene and scene.ignore):
+        return found
+    size = (frame.width, frame.height)
+    rows = zip(found.boxes.tolist(), found.labels, found.class_ids.tolist(), strict=True)
+    return found[[not scene.ignores(tenths(box), label, i, size) for box, label, i in rows]]

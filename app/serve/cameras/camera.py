@@ -1,0 +1,235 @@
+"""One camera: its thread, which runs the pipeline and outlives its failures, and its state."""
+
+import logging
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any
+
+from tercel.app.detection.detector import Detector
+from tercel.app.pipeline.pipeline import Pipeline
+from tercel.app.serve.cameras.fair_semaphore import FairSemaphore
+from tercel.app.serve.cameras.pictures import View, as_jpeg, for_viewing
+from tercel.app.serve.config.cameras import CameraConfig
+from tercel.app.timing import StageTimes
+from tercel.common.errors import TercelError
+from tercel.postprocess.result import Result
+from tercel.postprocess.scene.events import Event, Tally
+from tercel.postprocess.writers.records import rounded_time
+from tercel.preprocess.sources.live.source import LiveSource
+from tercel.preprocess.sources.source import Health
+
+log = logging.getLogger(__name__)
+
+_RATE_SECONDS = 5.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
+
+
+class Camera:
+    """Any thread may read it.
+
+    Args:
+        record: Takes events and their picture, and returns at once.
+        observe: Takes the name of a stage, or "lag", and its seconds.
+
+    Attributes:
+        view: The newest analysed frame, while the camera is online.
+        geometry: The width and height of the last frame, and its shape as shown.
+        frames: How many were analysed.
+        failures: How often the pipeline itself failed, and was made anew.
+        failing_since: When it first did so after its last result, by `time.monotonic`.
+    """
+
+    def __init__(
+        self,
+        config: CameraConfig,
+        detector: Detector,
+        turns: FairSemaphore,
+        totals: Mapping[str, Tally],
+        record: Callable[[Iterable[Event], View | None], None],
+        observe: Callable[[str, float], None],
+    ) -> None:
+        self.config, self.name, self.detector = config, config.name, detector
+        self._record, self._observe = record, observe
+        self._times = StageTimes(observe)
+        self._turns, self._has_turn = turns, False
+        self._lock = threading.RLock()
+        self._stopping = threading.Event()
+        self._pipeline: Pipeline | None = None
+        # What earlier pipelines left.
+        self._totals, self._earlier = totals, Health(online=False)
+        self._moments: deque[float] = deque(maxlen=500)
+        self._answered = 0  # frames that had arrived at the last result
+        self._owing_since: float | None = None
+        self.view: View | None = None
+        self.geometry: dict[str, float] = {}
+        self.frames = self.failures = 0
+        self.failing_since: float | None = None
+        self.thread = threading.Thread(target=self._run, name=f"tercel-{self.name}", daemon=True)
+
+    @property
+    def health(self) -> Health:
+        with self._lock:
+            earlier = self._earlier
+            now = self._pipeline.source.health if self._pipeline else Health(online=False)
+            online = now.online and self.view is not None
+            return Health(
+                online,
+                earlier.frames + now.frames,
+                earlier.dropped + now.dropped,
+                earlier.reconnects + now.reconnects,
+                None if online else now.problem or earlier.problem,
+            )
+
+    @property
+    def fps(self) -> float:
+        """Frames analysed a second, lately."""
+        with self._lock:
+            moments, now = list(self._moments), time.monotonic()
+        recent = [moment for moment in moments if moment > now - _RATE_SECONDS]
+        recent = recent if len(recent) > 1 else moments[-2:]
+        if len(recent) < 2:
+            return 0.0
+        return (len(recent) - 1) / max(recent[-1] - recent[0], now - recent[1], 1e-3)
+
+    def counts(self) -> dict[str, Any]:
+        with self._lock:
+            if self._pipeline is None:
+                zones: dict[str, Any] = {name: {} for name in self._totals["zones"]}
+                return {"objects": {}, "zones": zones, "totals": self._totals}
+            return self._pipeline.counts() | {"totals": self._pipeline.totals()}
+
+    def summary(self) -> dict[str, Any]:
+        """Its entry in /api/cameras."""
+        health = self.health
+        return {
+            "online": health.online,
+            "fps": round(self.fps, 2),
+            "frames": self.frames,
+            "dropped": health.dropped,
+            "reconnects": health.reconnects,
+            "problem": health.problem,
+            "counts": self.counts(),
+        }
+
+    def stuck_seconds(self) -> float:
+        """How long frames have waited with no result. A dead camera sends none, so it gives 0."""
+        since, spacing = self._owing_since, 1 / (self.config.pipeline.fps or float("inf"))
+        return 0.0 if since is None else max(0.0, time.monotonic() - since - spacing)
+
+    def tend(self) -> None:
+        """What must happen although no frame comes. Call it a few times a second."""
+        with self._lock:
+            if self._pipeline is None:
+                return
+            health = self._pipeline.source.health
+            if not health.online:
+                if not self._has_turn:  # the frame in hand still belongs to its tracks
+                    self.end_tracks()
+                self._answered, self._owing_since = health.frames, None
+                if health.problem:
+                    self.failing_since = None
+            elif health.frames > self._answered and self._owing_since is None:
+                self._owing_since = time.monotonic()
+
+    def stop(self) -> None:
+        """Its thread records the exits that are owed, and ends, once the model has returned."""
+        with self._lock:
+            self._stopping.set()
+            if self._pipeline:
+                self._pipeline.stop()
+
+    def end_tracks(self) -> None:
+        """Record the exits that are owed. They would overtake the events of a frame in hand."""
+        with self._lock:
+            if self._pipeline and (events := self._pipeline.end_tracks()):
+                self._record(events, self.view)
+            self.view = None
+            self._moments.clear()
+
+    def _run(self) -> None:
+        pause = _FIRST_PAUSE
+        while not self._stopping.is_set():
+            start = time.monotonic()
+            try:
+                self._watch()
+            except Exception as error:
+                self._note_failure(error)
+            if time.monotonic() > start + _LONGEST_PAUSE:
+                pause = _FIRST_PAUSE
+            self._stopping.wait(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _watch(self) -> None:
+        with Pipeline(
+            self.config.source,
+            lambda _threads, _score: self.detector,
+            self.config.pipeline,
+            name=self.name,
+            times=self._times,
+            totals=self._totals,
+        ) as pipeline:
+            with self._lock:
+                if self._stopping.is_set():
+                    return
+                self._pipeline, self._answered = pipeline, 0
+            assert isinstance(pipeline.source, LiveSource)
+            pipeline.source.pace = self._pace
+            try:
+                for result in pipeline.results():
+                    self._accept(pipeline, result)
+            finally:
+                self._end_turn()
+                with self._lock:
+                    self.end_tracks()
+                    self._totals, self._earlier = pipeline.totals(), self.health
+                    self._pipeline = self._owing_since = None
+
+    def _pace(self, wait_for_frame: Callable[[], None]) -> None:
+        """A turn lasts from picking a frame to waiting for the next, so a dead camera has none."""
+        self._end_turn()
+        wait_for_frame()
+        self._times.timed("queue", self._turns.take)()
+        with self._lock:
+            self._has_turn = True
+
+    def _end_turn(self) -> None:
+        if self._has_turn:
+            self._has_turn = False
+            self._turns.give_back()
+
+    def _accept(self, pipeline: Pipeline, result: Result) -> None:
+        def encode(annotated: bool) -> bytes:
+            shown = for_viewing(result)
+            return as_jpeg(pipeline.draw(shown) if annotated else shown.frame.image)
+
+        frame = result.frame
+        with self._lock:
+            self.frames += 1
+            shape = frame.width * frame.pixel_aspect / frame.height
+            self.geometry = {"width": frame.width, "height": frame.height, "shape": shape}
+            before, self.view = self.view, View(self.frames, self._times.timed("picture", encode))
+            self._moments.append(time.monotonic())
+            self._answered, self._owing_since = pipeline.source.health.frames, None
+            self._earlier.problem = self.failing_since = None
+            now = rounded_time(frame)  # the exits at a break in the video are from before it
+            for is_late, events in groupby(result.events, lambda event: event["time"] < now):
+                self._record(events, (is_late and before) or self.view)
+        if frame.timestamp:
+            self._observe("lag", max(0.0, (datetime.now(UTC) - frame.timestamp).total_seconds()))
+
+    def _note_failure(self, error: Exception) -> None:
+        """The text of an unexpected error is left out, since it might hold the address."""
+        self.failures += 1
+        self.failing_since = self.failing_since or time.monotonic()
+        unexpected = f"{type(error).__name__}; -v shows where."
+        cause = error if isinstance(error, TercelError) else unexpected
+        problem = f"Analysing {self.name} failed: {cause}"
+        if problem != self._earlier.problem:
+            log.error("%s Tercel keeps trying.", problem)
+            log.debug("%s", "".join(traceback.format_tb(error.__traceback__)))
+        self._earlier.problem = problem

@@ -1,0 +1,1 @@
+"""The events folder, and the thread that writes it."""

@@ -1,0 +1,1 @@
+"""The process as a whole: its cores and memory, its ending, and systemd."""

@@ -1,0 +1,1 @@
+"""The web server: the API, the metrics, and the page, whose files are in `page/`."""

@@ -1,0 +1,97 @@
+"""What /metrics tells Prometheus."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import disable_created_metrics as disable_creation_times
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from tercel.app.serve.events.day_files import Record
+
+if TYPE_CHECKING:
+    from tercel.app.serve.service import Service
+
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_OF_A_CAMERA = {
+    "camera_online": "1 while the camera gives frames.",
+    "camera_fps": "Frames analysed a second, over the last 5 seconds.",
+    "frames_received_total": "Frames that arrived.",
+    "frames_analysed_total": "Frames that were analysed.",
+    "frames_dropped_total": "Frames passed over for a newer one.",
+    "camera_reconnects_total": "Returns after an outage.",
+    "camera_failures_total": "Errors that made the camera's analysis start again.",
+}
+
+
+class Metrics(Collector):
+    """Counts that the service keeps anyway are read only when they are asked for."""
+
+    def __init__(self, service: "Service") -> None:
+        disable_creation_times()  # type: ignore[no-untyped-call]
+        self._service = service
+        self.registry = registry = CollectorRegistry()
+        registry.register(self)
+        ProcessCollector("tercel", registry=registry)
+        self._stages = Histogram(
+            "tercel_stage_seconds",
+            "The time of one pass through a stage.",
+            ["camera", "stage"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self._lag = Histogram(
+            "tercel_lag_seconds",
+            "From a frame's arrival to its result.",
+            ["camera"],
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self._events = Counter(
+            "tercel_events", "Events raised.", ["camera", "type"], registry=registry
+        )
+
+    def observe(self, camera: str, stage: str, seconds: float) -> None:
+        series = self._lag.labels(camera) if stage == "lag" else self._stages.labels(camera, stage)
+        series.observe(seconds)
+
+    def count(self, event: Record) -> None:
+        self._events.labels(event["source"], event["type"]).inc()
+
+    def collect(self) -> Iterator[Metric]:
+        service = self._service
+        families = [_family(name, text, "camera") for name, text in _OF_A_CAMERA.items()]
+        objects = _family("objects", "Objects in view now.", "camera", "label")
+        for name, camera in service.cameras.items():
+            health = camera.health
+            values = (health.online, camera.fps, health.frames, camera.frames, health.dropped)
+            for family, value in zip(
+                families, (*values, health.reconnects, camera.failures), strict=True
+            ):
+                family.add_metric([name], value)
+            for label, count in camera.counts()["objects"].items():
+                objects.add_metric([name, label], count)
+        yield from (*families, objects)
+
+        store, publisher = service.store, service.publisher
+        yield _single("disk_used_bytes", "The size of the events folder.", store.quota.used)
+        yield _single("disk_errors_total", "Failed writes to the events folder.", store.errors)
+        yield _single("mjpeg_viewers", "Open MJPEG streams.", service.viewers)
+        if publisher:
+            yield _single("mqtt_connected", "1 while connected.", publisher.connected)
+            again = max(publisher.connections - 1, 0)
+            yield _single("mqtt_reconnects_total", "Connections after the first.", again)
+            yield _single("mqtt_waiting_events", "Events not yet delivered.", publisher.waiting)
+            yield _single("mqtt_dropped_events_total", "Events given up.", publisher.dropped)
+
+
+def _family(name: str, text: str, *labels: str) -> CounterMetricFamily | GaugeMetricFamily:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    return kind(f"tercel_{name}", text, labels=labels)
+
+
+def _single(name: str, text: str, value: float) -> Metric:
+    family = _family(name, text)
+    family.add_metric([], value)
+    return family

@@ -1,0 +1,1 @@
+"""The work behind `bench`, `count`, `doctor`, `eval`, `inspect`, `prepare` and `run`."""

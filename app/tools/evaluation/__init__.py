@@ -1,0 +1,1 @@
+"""`tercel eval`: a detector's accuracy on annotated photos."""

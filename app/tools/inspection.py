@@ -1,0 +1,130 @@
+"""What `tercel inspect` finds out about a model, as plain data."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tercel.app.detection.variants import ModelVariants
+from tercel.inference.graph import Graph, Tensor
+from tercel.inference.network import Network
+from tercel.inference.passes.free_axes import example_shapes
+from tercel.inference.passes.specialize import specialize
+from tercel.inference.plan.plan import Job
+from tercel.inference.plan.tasks import BACKENDS
+from tercel.models.recipe.files import write_recipe
+from tercel.models.recognise.evidence import NotADetectorError
+from tercel.models.recognise.recognition import LabelSource, Recognition, open_model, recognise
+
+
+def recipe_text(source: str, labels: LabelSource = None) -> str:
+    """The recipe as YAML. It names a file by its absolute path, so it may be saved anywhere."""
+    model, written = open_model(source)
+    found = recognise(model, written, labels)
+    origin = os.fspath(written.model_source() if written else source)
+    name = str(Path(origin).absolute()) if os.path.isfile(origin) else origin  # noqa: PTH113
+    return write_recipe(name, found.choices, found.settings())
+
+
+def inspect(
+    source: str,
+    *,
+    labels: LabelSource = None,
+    input_size: int | None = None,
+    as_exported: bool = False,
+    backend: Sequence[str] = BACKENDS,
+) -> dict[str, Any]:
+    """For a detector, the operators and memory are those of the graph that `Detector` runs."""
+    model, written = open_model(source)
+    shaped = specialize(model.graph, example_shapes(model.graph))
+    report: dict[str, Any] = {
+        "model": model.name,
+        "file_bytes": len(model.content),
+        "inputs": [_describe(name, tensor) for name, tensor in shaped.inputs.items()],
+        "outputs": [_describe(name, tensor) for name, tensor in shaped.outputs.items()],
+        "quantization": _quantization(model.graph),
+        "recipe": None,
+        "runs": None,
+        "note": None,
+    }
+    graph, deferred = model.graph, tuple[str, ...]()
+    try:
+        found = recognise(model, written, labels)
+    except NotADetectorError as error:
+        if written or labels or input_size or as_exported:
+            raise
+        report["note"] = str(error)
+    else:
+        report["recipe"] = _settings(found)
+        if found.layout is None and not input_size:
+            report["note"] = f"It {found.lacking}; add them to what --recipe prints."
+        else:
+            variants = ModelVariants(found, as_exported, input_size)
+            graph, deferred = variants.build(variants.size)[0], variants.deferred
+            report["runs"] = str(variants)
+            if variants.nms != found.recipe.nms and variants.nms.uses_iou:
+                report["runs"] += f", then {variants.nms.method} NMS at IoU {variants.nms.iou:g}"
+
+    network = Network(graph, backend, 1, deferred)
+    report["operators"] = [_operator(job) for job in network._placements()]
+    report["isa"] = network.isa
+    report["memory"] = {"weight_bytes": network.weight_bytes, "arena_bytes": network.arena_bytes}
+    return report
+
+
+def _describe(name: str, tensor: Tensor) -> dict[str, Any]:
+    return {
+        "name": name,
+        "dtype": tensor.dtype.name,
+        "shape": list(tensor.shape_signature or tensor.shape),
+        "scale": tensor.scale,
+        "zero_point": tensor.zero_point,
+    }
+
+
+def _operator(job: Job) -> dict[str, Any]:
+    return {
+        "index": job.node.index,
+        "op": job.op,
+        "backend": job.backend,
+        "kernel": job.kernel,
+        "reason": job.reason,
+    }
+
+
+def _settings(found: Recognition) -> dict[str, dict[str, Any]]:
+    choices = {key: choice for choice in found.choices for key in choice.settings}
+    return {
+        key: {
+            "value": msgspec.to_builtins(value),
+            "reason": choices[key].reason if key in choices else "the default",
+            "guess": key in choices and choices[key].guess,
+        }
+        for key, value in found.settings().items()
+    }
+
+
+def _quantization(graph: Graph) -> str:
+    """In a few words, from the types that most of the graph's products work in."""
+    producers = graph.producers()
+    kinds: Counter[tuple[str, str]] = Counter()
+    per_channel = False
+    for node in graph.nodes:
+        if node.op in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"):
+            data, weights = node.inputs[:2]
+            while weights in producers and producers[weights].op in ("DEQUANTIZE", "DENSIFY"):
+                weights = producers[weights].inputs[0]
+            kinds[data.dtype.name, weights.dtype.name] += 1
+            if weights.quantization and weights.quantization.scales.size > 1:
+                per_channel = True
+    if not kinds:
+        return "no weights"
+    activations, stored = kinds.most_common(1)[0][0]
+    text = f"{activations} activations, {stored} weights"
+    if "int" in stored:
+        text += " with a scale for each " + ("channel" if per_channel else "tensor")
+        text += " (dynamic range)" if "float" in activations else ""
+    return text

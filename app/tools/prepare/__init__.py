@@ -1,0 +1,1 @@
+"""`tercel prepare`: compiling ahead of time."""

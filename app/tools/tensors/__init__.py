@@ -1,0 +1,1 @@
+"""Inputs and outputs of `tercel run` and `tercel bench`, as files."""

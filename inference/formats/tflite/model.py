@@ -1,0 +1,139 @@
+"""A whole model file: its graphs, signatures and metadata."""
+
+import os
+import struct
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tercel.common.errors import ModelError, UsageError
+from tercel.inference.formats.others import verdict
+from tercel.inference.formats.tflite.flatbuffer import DamagedError, Flatbuffer, Table
+from tercel.inference.formats.tflite.subgraphs import Subgraph, SubgraphReader, pick
+from tercel.inference.formats.tflite.tensors import TensorReader
+from tercel.inference.graph import Graph, Tensor
+from tercel.inference.limits import check_memory
+from tercel.inference.ops.support import check_operators
+
+# Field ids of Model, SignatureDef, and the (name, index) pairs of TensorMap and Metadata.
+_OPCODES, _SUBGRAPHS, _BUFFERS, _METADATA, _SIGNATURES = 1, 2, 4, 6, 7
+_INPUTS, _OUTPUTS, _KEY, _SUBGRAPH_INDEX = 0, 1, 2, 4
+_NAME, _INDEX = range(2)
+
+_IDENTIFIER = b"TFL3"
+
+
+@dataclass(eq=False)
+class Model:
+    name: str  # for messages
+    content: bytes = field(repr=False)
+    graph: Graph = field(repr=False)  # the first subgraph, named by its signature if it has one
+    signatures: dict[str, Graph] = field(repr=False)
+    metadata: dict[str, bytes] = field(repr=False)
+    # The same graphs as the file lists them, by signature. The first is also under None.
+    subgraphs: dict[str | None, Subgraph] = field(repr=False)
+
+
+def read_model(source: str | os.PathLike[str] | bytes) -> Model:
+    """Read a model from a path or from a file's bytes. Raises `ModelError` if that fails."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        name, content = "the model", bytes(source)
+        _check_identifier(name, content)
+    elif isinstance(source, str | os.PathLike):
+        name, content = os.fspath(source), _read_file(Path(source))
+    else:
+        raise UsageError(f"a model is a path or a file's bytes, not {type(source).__name__}.")
+    try:
+        return _parse(name, content)
+    except (DamagedError, struct.error) as error:
+        cause = error if isinstance(error, DamagedError) else "it points past its own end"
+        raise ModelError(
+            f"{name} is damaged or cut short ({cause}); download or export it again."
+        ) from None
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            head = file.read(256)
+            _check_identifier(str(path), head)
+            check_memory(os.fstat(file.fileno()).st_size, str(path))
+            if not file.seekable():
+                return head + file.read()
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(
+            f"cannot read the model {path} ({error.strerror}); give the path of a .tflite file."
+        ) from None
+
+
+def _check_identifier(name: str, head: bytes) -> None:
+    if head[4:8] != _IDENTIFIER:
+        raise ModelError(f"{name} {verdict(name, head)}.")
+
+
+def _parse(name: str, content: bytes) -> Model:
+    root = Flatbuffer(content).root()
+    tensors = TensorReader(root.tables(_BUFFERS))
+    reader = SubgraphReader(root.tables(_SUBGRAPHS), root.tables(_OPCODES), tensors)
+    definitions = [
+        (table.scalar(_SUBGRAPH_INDEX, "I"), table) for table in root.tables(_SIGNATURES)
+    ]
+    entries = sorted({0, *(index for index, _ in definitions)})
+    # First, since the tensors of a missing operator are often strange too.
+    check_operators({op for index in entries for op in reader.ops(index)}, name)
+
+    subgraphs = {index: reader.read(index) for index in entries}
+    main = subgraphs[0]
+    signatures = {table.text(_KEY): _signed(subgraphs[i], table) for i, table in definitions}
+    default = next((table for index, table in definitions if index == 0), None)
+    input_names, output_names = (
+        _names_in(default, side, main) if default else {} for side in (_INPUTS, _OUTPUTS)
+    )
+    graph = Graph(main.nodes, _name(main.inputs, input_names), _name(main.outputs, output_names))
+
+    metadata = {}
+    for entry in root.tables(_METADATA):
+        data = tensors.buffer(entry.scalar(_INDEX, "I"))
+        root.file.spend(len(data))
+        metadata[entry.text(_NAME)] = bytes(data)
+    listed = {None: main} | {table.text(_KEY): subgraphs[i] for i, table in definitions}
+    return Model(name, content, graph, signatures, metadata, listed)
+
+
+def _names_in(signature: Table, side: int, subgraph: Subgraph) -> dict[str, Tensor]:
+    return {
+        entry.text(_NAME): pick(subgraph.tensors, entry.scalar(_INDEX, "I"), "tensor")
+        for entry in signature.tables(side)
+    }
+
+
+def _signed(subgraph: Subgraph, signature: Table) -> Graph:
+    """A subgraph under a signature's names, in the signature's order."""
+    inputs, outputs = (_names_in(signature, side, subgraph) for side in (_INPUTS, _OUTPUTS))
+    signature.file.spend(len(subgraph.tensors))
+    computed = {tensor for node in subgraph.nodes for tensor in node.outputs}.union(subgraph.inputs)
+    given = set(inputs.values())
+    if (
+        len(given) < len(inputs)
+        or not given.issubset(subgraph.inputs)
+        or any(tensor.data is None and tensor not in computed for tensor in outputs.values())
+    ):
+        raise DamagedError(f"signature {signature.text(_KEY)!r} does not fit its subgraph")
+    return Graph(subgraph.nodes, inputs | _name(subgraph.inputs, inputs), outputs)
+
+
+def _name(tensors: list[Tensor], signed: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Give each tensor its name in the signature, or else its own, made unique by its position."""
+    aliases: dict[Tensor, list[str]] = {}
+    for name, tensor in signed.items():
+        aliases.setdefault(tensor, []).append(name)
+    named: dict[str, Tensor] = {}
+    for position, tensor in enumerate(tensors):
+        if aliases.get(tensor):
+            name = aliases[tensor].pop(0)
+        else:
+            name = tensor.name
+            while not name or name in named or name in signed:
+                name += f"_{position}"
+        named[name] = tensor
+    return named

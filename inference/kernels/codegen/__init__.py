@@ -1,0 +1,1 @@
+"""What kernels share: the seam to numba's loops, and operations built from `simd`'s."""

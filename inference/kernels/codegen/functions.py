@@ -1,0 +1,105 @@
+"""Elementwise functions on float32 vectors. Errors are under 1e-6 of the input's size."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tercel.inference.kernels.ir import Value
+from tercel.inference.kernels.simd.portable import ROUNDER
+
+# exp(r) on [-ln 2 / 2, ln 2 / 2] by interpolation at Chebyshev points, highest power first.
+_EXP = (
+    np.polynomial.Chebyshev.interpolate(np.exp, 5, [-math.log(2) / 2, math.log(2) / 2])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef[::-1]
+    .tolist()
+)
+_LN2_HIGH = 0.693359375  # few bits, so that its multiples are exact
+
+# log2 of the normal distribution's tail beyond x, fitted so that the tail's own error is least.
+_TAIL_END = 6.0
+_TAIL_AT = np.linspace(0, _TAIL_END, 601)
+_TAIL = np.array([math.erfc(x / math.sqrt(2)) / 2 for x in _TAIL_AT])
+_LOG2_TAIL = np.polyfit(_TAIL_AT, np.log2(_TAIL), 6, w=_TAIL * (1 + _TAIL_AT) + 1e-6).tolist()
+_EXP2 = [c * math.log(2) ** (5 - index) for index, c in enumerate(_EXP)]
+
+
+def _polynomial(x: Value, coefficients: list[float]) -> Value:
+    result = x.times_plus(coefficients[0], coefficients[1])
+    for coefficient in coefficients[2:]:
+        result = result.times_plus(x, coefficient)
+    return result
+
+
+def _power_of_two(biased: Value) -> Value:
+    return (biased.view(np.int32) << 23).view(np.float32)
+
+
+def exp(x: Value) -> Value:
+    """exp(x) = 2^n * exp(x - n ln 2). It is 0 below -87.7, and infinite above 88.4."""
+    x = x.at_least(-88.0).at_most(89.0)
+    biased = x.times_plus(1 / math.log(2), ROUNDER + 127)  # n + 127 lands in the low bits
+    n = biased - (ROUNDER + 127)
+    rest = n.times_plus(_LN2_HIGH - math.log(2), n.times_plus(-_LN2_HIGH, x))
+    return _polynomial(rest, _EXP) * _power_of_two(biased)
+
+
+def _abs(x: Value) -> Value:
+    return x.code.generic("fabs", x)
+
+
+def _sqrt(x: Value) -> Value:
+    return x.code.generic("sqrt", x)
+
+
+def _tanh(x: Value) -> Value:
+    near_zero = x * _polynomial(x * x, [2 / 15, -1 / 3, 1])  # where the other form cancels
+    return (_abs(x) < 0.1).where(near_zero, 1 - 2 / (exp(x + x) + 1))
+
+
+def _gelu(x: Value) -> Value:
+    size = _abs(x).at_most(_TAIL_END)
+    exponent = _polynomial(size, _LOG2_TAIL)
+    biased = exponent + (ROUNDER + 127)
+    tail = _polynomial(exponent - (biased - (ROUNDER + 127)), _EXP2) * _power_of_two(biased)
+    return tail.times_plus(-size, x.at_least(0))
+
+
+def _gelu_by_tanh(x: Value) -> Value:
+    factor = -2 * math.sqrt(2 / math.pi)  # (1 + tanh u) / 2 = 1 / (1 + exp(-2u))
+    return x / (exp(x * (x * x).times_plus(0.044715 * factor, factor)) + 1)
+
+
+def _keeping_nan(operand: Value, result: Value) -> Value:
+    return (operand >= -math.inf).where(result, operand)
+
+
+# Each takes the value and the operator's alpha.
+UNARY: dict[str, Callable[[Value, Value], Value]] = {
+    "ABS": lambda x, _: _abs(x),
+    "CLAMP": lambda x, _: x,
+    "GELU": lambda x, _: _gelu(x),
+    "GELU_TANH": lambda x, _: _gelu_by_tanh(x),
+    "HARD_SWISH": lambda x, _: x * x.times_plus(1 / 6, 0.5).at_least(0).at_most(1),
+    "LEAKY_RELU": lambda x, alpha: (x < 0).where(x * alpha, x),
+    "LOGISTIC": lambda x, _: 1 / (exp(-x) + 1),
+    "NEG": lambda x, _: -x,
+    "RSQRT": lambda x, _: 1 / _sqrt(x),
+    "SCALE": lambda x, alpha: x * alpha,
+    "SILU": lambda x, _: x / (exp(-x) + 1),
+    "SQRT": lambda x, _: _sqrt(x),
+    "SQUARE": lambda x, _: x * x,
+    "TANH": lambda x, _: _tanh(x),
+}
+
+BINARY: dict[str, Callable[[Value, Value], Value]] = {
+    "ADD": lambda a, b: a + b,
+    "DIV": lambda a, b: a / b,
+    "MAXIMUM": lambda a, b: _keeping_nan(b, a.at_least(b)),
+    "MINIMUM": lambda a, b: _keeping_nan(b, a.at_most(b)),
+    "MUL": lambda a, b: a * b,
+    "PRELU": lambda a, b: (a < 0).where(a * b, a),
+    "SQUARED_DIFFERENCE": lambda a, b: (a - b) * (a - b),
+    "SUB": lambda a, b: a - b,
+}

@@ -1,0 +1,1 @@
+"""The kernels of convolutions and matrix products."""

@@ -1,0 +1,277 @@
+"""The variants and parameters of the kernels that multiply. The conventions are in `specs`."""
+
+from typing import NamedTuple
+
+from tercel.inference.kernels.simd.portable import Operands, Tile
+from tercel.inference.kernels.specs import Address, Spec
+
+
+class ProductParams(NamedTuple):
+    """A unit is an output pixel. A matrix product is an image one row high."""
+
+    input: Address
+    image_step: int
+    row_step: int
+    pixel_step: int
+    height: int
+    width: int
+    channels: int
+    output: Address
+    output_step: int
+    output_height: int
+    output_width: int
+    output_channels: int
+    wanted: Address  # a byte per output pixel; pixels with 0 are skipped
+    band: int  # output pixels done together: whole rows, or part of one
+
+    # Staging copies a band's input into lines of scratch, padded and ready to multiply.
+    line_pitch: int  # 0 if the input is read where it is
+    staged_pixel: int
+    stride_y: int
+    stride_x: int
+    reach_y: int
+    reach_x: int
+    top: int
+    left: int
+    blank: int  # a staged zero
+    flip: int  # XORed with input bytes to give them the operand's signedness
+
+    # A window's address plus each of `offsets` is one step of the sum.
+    window_row_step: int
+    window_pixel_step: int
+    offsets: Address  # int32
+    offsets_per_channel: int  # bytes; not 0 where each block of channels has offsets of its own
+    steps: int
+    exact_steps: int  # 16-bit sums move to float64 after this many
+    weights: Address
+    weights_image_step: int
+    block_channels: int
+    block_bytes: int
+    block_input_step: int  # depthwise blocks read their own channels
+
+    # Weights that are not centred on zero add row_factor * (the sum of the window).
+    row_factor: int
+    segment_steps: int
+    segment_length: int
+    ranges: Address  # dynamic range: a float32 scale and an int32 zero point per image or pixel
+    range_step: int  # per pixel
+
+    zero_point: int  # these three count from the lowest value of an 8-bit type
+    low: int
+    high: int
+    output_flip: int
+    table: Address
+    minimum: float
+    maximum: float
+    alpha: float
+    residual: Address
+    residual_step: int
+    residual_minimum: float
+    residual_maximum: float
+
+
+def list_bytes(band: int) -> int:
+    """The size of each of a band's three int64 lists, with room to fill a tile of 16 rows."""
+    return (band + 23) // 8 * 64
+
+
+# A block of packed weights has one column per output channel. It starts with rows of 32 bits:
+START_ROW = 0  # the sums' initial value; for dynamic range, minus the column's sum
+SCALE_ROW = 1
+BIAS_ROW = 2  # float32 for dynamic range; for 16 bits float64, which takes two rows
+HEADER_ROWS = 4  # and then come the weights, as [step][column][group]
+
+
+class Product(Spec, frozen=True):
+    package = "tercel.inference.kernels.conv"
+    module = "product"
+    Params = ProductParams
+
+    scheme: str  # the value of a `Scheme`
+    operands: Operands
+    tile: Tile
+    depthwise: bool = False
+    activation: str = ""
+
+    @property
+    def name(self) -> str:
+        kind = "depthwise" if self.depthwise else "conv"
+        parts = kind, self.scheme, self.tile.name, "small" * self.operands.saturates
+        return "_".join(filter(None, [*parts, self.activation.lower()]))
+
+
+class PatchParams(NamedTuple):
+    """A unit is a block of output pixels. Fields from `zero_point` on are as for a product."""
+
+    input: Address
+    image_step: int
+    row_step: int
+    pixel_step: int
+    height: int
+    width: int
+    channels: int
+    top: int
+    left: int
+    dilation: int
+    blank_pixel: Address
+    input_zero: int
+    output: Address
+    output_step: int
+    output_height: int
+    output_width: int
+    output_channels: int
+
+    block_height: int
+    block_width: int
+    blocks_down: int
+    blocks_across: int
+    weights: Address
+
+    # Only for Winograd's method, whose weights are [panel][point][step][column][group].
+    points: int
+    batch: int  # blocks done together
+    input_pitch: int  # in scratch, from one block to the next
+    input_plane: int  # and from one point to the next
+    sum_plane: int
+    headers: Address  # as for a product with one vector of columns
+    steps: int
+    panel_channels: int
+    panel_bytes: int
+
+    zero_point: int
+    low: int
+    high: int
+    output_flip: int
+    table: Address
+    minimum: float
+    maximum: float
+    alpha: float
+    residual: Address
+    residual_step: int
+    residual_minimum: float
+    residual_maximum: float
+
+
+class Winograd(Spec, frozen=True):
+    package = "tercel.inference.kernels.conv"
+    module = "winograd"
+    Params = PatchParams
+
+    scheme: str
+    dtype: str  # of the input
+    operands: Operands
+    tile: Tile
+    side: int
+    activation: str = ""
+
+    @property
+    def block(self) -> tuple[int, int]:
+        return self.side, self.side
+
+    @property
+    def name(self) -> str:
+        parts = f"winograd{self.side}", self.scheme, self.tile.name, self.activation.lower()
+        return "_".join(filter(None, parts))
+
+
+class Depthwise(Spec, frozen=True):
+    package = "tercel.inference.kernels.depthwise"
+    module = "depthwise"
+    Params = PatchParams
+
+    scheme: str
+    dtype: str  # of the input
+    size: int
+    stride: int
+    block: tuple[int, int]
+    activation: str = ""
+
+    @property
+    def name(self) -> str:
+        kind, block = f"depthwise{self.size}s{self.stride}", "{}x{}".format(*self.block)
+        return "_".join(filter(None, [kind, self.scheme, block, self.activation.lower()]))
+
+
+class WordDepthwise(Depthwise, frozen=True):
+    """For two vectors of channels at a time: int32 biases, scales, and then taps as int16."""
+
+    module = "word_depthwise"
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}_words"
+
+
+class ByteDepthwise(Depthwise, frozen=True, kw_only=True):
+    """Weights are [4 * lanes channels][row][channel], with 32 bits each, in `zipped_order`.
+
+    The rows are the sums' initial value, the scale, and three columns of taps for each row of the
+    block. If the weights are `split`, their common part follows, for each row of the block.
+    """
+
+    module = "byte_depthwise"
+
+    operands: Operands
+    split: bool
+
+    @property
+    def rows(self) -> int:
+        return 2 + self.block[0] * (3 + self.split)
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}_{'split' if self.split else 'dot'}"
+
+
+def zipped_order(lanes: int) -> list[int]:
+    """The channel in each lane of four vectors. Vector v has the v-th four of every sixteen."""
+    return [lane // 4 * 16 + 4 * vector + lane % 4 for vector in range(4) for lane in range(lanes)]
+
+
+class PackParams(NamedTuple):
+    """Packs weights that change on every run. A unit is a block of one matrix."""
+
+    input: Address
+    matrix_step: int
+    column_step: int
+    depth_step: int
+    columns: int
+    depth: int
+    padded_depth: int
+    shift: int  # taken from each weight
+    blank: int  # the staged zero point of the other operand
+    headers: Address  # one per block, as if all weights were 0
+    blocks: int
+    block_bytes: int
+    output: Address
+
+
+class Pack(Spec, frozen=True):
+    package = "tercel.inference.kernels.conv"
+    module = "pack"
+    Params = PackParams
+
+    dtype: str
+    operands: Operands
+    vectors: int
+
+    @property
+    def name(self) -> str:
+        return f"pack_{self.dtype}_{self.vectors}v"
+
+
+class PeakParams(NamedTuple):
+    """A unit is one step of a tile. Scratch is 64 zero bytes for each of its sums."""
+
+
+class Peak(Spec, frozen=True):
+    package = "tercel.inference.kernels.conv"
+    module = "peak"
+    Params = PeakParams
+
+    operands: Operands
+    tile: Tile
+
+    @property
+    def name(self) -> str:
+        return f"peak_{self.operands.data}"

@@ -1,0 +1,40 @@
+"""Tiles that copy a product's input into scratch, in the form that the instruction set multiplies.
+
+Each may write up to a vector past its end.
+"""
+
+import numpy as np
+
+from tercel.inference.kernels.codegen.tile import Fields, tile
+from tercel.inference.kernels.conv.specs import Product
+from tercel.inference.kernels.ir import Code, Value
+from tercel.inference.kernels.simd import Isa
+
+_INPUT_TYPES = {"f32": "float32", "i8": "uint8", "dynamic": "uint8", "i16": "int16"}
+
+
+@tile
+def fill_line(
+    code: Code, isa: Isa, spec: Product, p: Fields, line: Value, nbytes: Value, blank: Value
+) -> None:
+    staged = np.dtype(spec.operands.data)
+    vector = blank.to(staged).splat(4 * isa.lanes // staged.itemsize)
+    with code.loop(line, line + nbytes, vector.nbytes) as address:
+        code.store(address, vector)
+
+
+@tile
+def stage_pixels(
+    code: Code, isa: Isa, spec: Product, p: Fields, line: Value, row: Value, count: Value
+) -> None:
+    source, staged = np.dtype(_INPUT_TYPES[spec.scheme]), np.dtype(spec.operands.data)
+    lanes = 4 * isa.lanes // staged.itemsize
+    flip, pixel_step, staged_pixel = p.flip, p.pixel_step, p.staged_pixel
+
+    # Pixels with no gaps between them are one long run.
+    gapped = pixel_step.differs(p.channels * source.itemsize)
+    run = gapped.where(p.channels, p.channels * count)
+    with code.loop(0, gapped.where(count, 1)) as pixel, code.loop(0, run, lanes) as element:
+        values = code.load(row + pixel * pixel_step + element * source.itemsize, source, lanes)
+        values = values ^ flip.to(source) if source.itemsize == 1 else values
+        code.store(line + pixel * staged_pixel + element * staged.itemsize, values.to(staged))

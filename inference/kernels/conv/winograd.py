@@ -1,0 +1,179 @@
+"""3x3 convolutions of stride 1 by Winograd's method, which needs 4 or 2.25 times fewer products.
+
+A patch of (side + 2)^2 inputs gives a square of side^2 outputs: Y = A (sum of U * B d B') A', where
+the sum runs over input channels, * is elementwise, and U = G g G' is packed at load. The sum is one
+matrix product for each point of the patch.
+
+Integers stay exact. The matrices are whole numbers and give Y = 576 y (side 4) or 4 y (side 2).
+Every step wraps modulo 2^32, where 9 has an inverse, so y is right whenever 64 y (or 4 y) fits 32
+bits. The plan proves that from the weights.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+
+import numpy as np
+
+from tercel.inference.kernels.codegen.tile import Fields, read, tile
+from tercel.inference.kernels.conv.patch import block_storer, corner, list_patch
+from tercel.inference.kernels.conv.product_tile import header_row, step_bytes
+from tercel.inference.kernels.conv.specs import (
+    HEADER_ROWS,
+    SCALE_ROW,
+    START_ROW,
+    PatchParams,
+    Winograd,
+)
+from tercel.inference.kernels.ir import Code, Value, Variable
+from tercel.inference.kernels.simd import Isa
+
+_INVERSE_OF_9 = 954437177
+
+
+def loops(params: int, begin: int, end: int, scratch: int) -> int:
+    p = read(PatchParams, params)
+    # Scratch: transformed inputs as [point][square][channel], then one panel's sums likewise.
+    inputs, sums = scratch, scratch + p.points * p.input_plane
+    while begin < end:
+        count = min(p.batch, end - begin)
+        for index in range(count):
+            image, y, x = corner(p, begin + index)
+            transform_input(params, image, y - p.top, x - p.left, inputs + index * p.input_pitch)
+        weights, channel = p.weights, 0
+        while channel < p.output_channels:
+            multiply_points(params, inputs, count, weights, sums)
+            for index in range(count):
+                image, y, x = corner(p, begin + index)
+                transform_output(params, sums, index, image, y, x, channel)
+            weights += p.panel_bytes
+            channel += p.panel_channels
+        begin += count
+    return 0
+
+
+def _plus(base: Value, factor: int, term: Value) -> Value:
+    return term.times_plus(factor, base) if term.dtype.kind == "f" else base + term * factor
+
+
+def _times_b(d: list[Value]) -> list[Value]:
+    if len(d) == 4:
+        return [d[0] - d[2], d[1] + d[2], d[2] - d[1], d[3] - d[1]]
+    even, odd = _plus(d[4], -4, d[2]), _plus(d[3], -4, d[1])
+    near_even, near_odd = d[4] - d[2], d[3] - d[1]
+    return [
+        _plus(near_even, 4, d[0] - d[2]),
+        even + odd,
+        even - odd,
+        _plus(near_even, 2, near_odd),
+        _plus(near_even, -2, near_odd),
+        _plus(d[5] - d[3], -4, near_odd),
+    ]
+
+
+def _times_a(m: list[Value]) -> list[Value]:
+    total, difference = m[1] + m[2], m[1] - m[2]
+    if len(m) == 4:
+        return [m[0] + total, difference + m[3]]
+    far_total, far_difference = m[3] + m[4], m[3] - m[4]
+    return [
+        m[0] + total + far_total,
+        _plus(difference, 2, far_difference),
+        _plus(total, 4, far_total),
+        _plus(_plus(difference, 8, far_difference), 4, m[5]),
+    ]
+
+
+def _both_ways(
+    transform: Callable[[list[Value]], list[Value]], at: Callable[[int], Value], size: int
+) -> Iterator[Value]:
+    """Transform a square's columns and then its rows. Points go in and out in row order."""
+    columns = [transform([at(y * size + x) for y in range(size)]) for x in range(size)]
+    for row in zip(*columns, strict=True):
+        yield from transform(list(row))
+
+
+@tile
+def transform_input(
+    code: Code, isa: Isa, spec: Winograd, p: Fields, image: Value, y: Value, x: Value, target: Value
+) -> None:
+    size, source, staged = spec.side + 2, np.dtype(spec.dtype), np.dtype(spec.operands.data)
+    lanes, plane = 4 * isa.lanes // staged.itemsize, p.input_plane
+    address_of = list_patch(p, image, y, x, size, size)
+    zero_point = p.input_zero.to(staged)
+
+    with code.loop(0, p.channels, lanes) as channel:
+
+        def pixel(point: int) -> Value:
+            address = address_of(*divmod(point, size))
+            values = code.load(address + channel * source.itemsize, source, lanes)
+            return values if source.kind == "f" else values.to(staged) - zero_point
+
+        address = target + channel * staged.itemsize
+        for value in _both_ways(_times_b, pixel, size):
+            code.store(address, value)
+            address += plane
+
+
+@tile
+def multiply_points(
+    code: Code,
+    isa: Isa,
+    spec: Winograd,
+    p: Fields,
+    inputs: Value,
+    count: Value,
+    weights: Value,
+    output: Value,
+) -> None:
+    rows, vectors, depth = spec.tile
+    zeros = code.constant([0] * isa.lanes, np.float32 if spec.scheme == "f32" else np.int32)
+    advance = step_bytes(isa, spec.operands, spec.tile)
+    input_advance = depth * spec.operands.group * np.dtype(spec.operands.data).itemsize
+    with code.loop(0, p.points) as point, code.loop(0, count, rows) as first:
+        start, pitch = inputs + point * p.input_plane, p.input_pitch
+        # A ragged last tile repeats the last square.
+        squares = [start + (first + row).at_most(count - 1) * pitch for row in range(rows)]
+        sums = {cell: Variable(zeros) for cell in product(range(rows), range(vectors))}
+        cursor = Variable(weights + point * p.steps * advance)
+        ahead = p.steps * advance
+        with code.loop(0, p.steps * input_advance, input_advance) as offset:
+            addresses = [square + offset for square in squares]
+            isa.multiply(spec.operands, spec.tile, sums, addresses, cursor.value)
+            for line in range(0, advance, 64):  # the next point's weights
+                code.prefetch(cursor.value + ahead + line)
+            cursor.value += advance
+        target = output + point * p.sum_plane + first * (vectors * zeros.nbytes)
+        for index, total in enumerate(sums.values()):
+            code.store(target + index * zeros.nbytes, total.value)
+
+
+@tile
+def transform_output(
+    code: Code,
+    isa: Isa,
+    spec: Winograd,
+    p: Fields,
+    sums: Value,
+    index: Value,
+    image: Value,
+    y: Value,
+    x: Value,
+    panel: Value,
+) -> None:
+    side, width = spec.side, spec.tile.vectors * isa.lanes
+    dtype = "float32" if spec.scheme == "f32" else "int32"
+    store = block_storer(isa, spec, p, image, y, x)
+    with code.loop(panel, (panel + width).at_most(p.output_channels), isa.lanes) as channel:
+        start, plane = sums + 4 * (index * width + channel - panel), p.sum_plane
+        square = _both_ways(
+            _times_a, lambda at: code.load(start + plane * at, dtype, isa.lanes), side + 2
+        )
+        header = p.headers + channel * (4 * HEADER_ROWS)
+        (bias,) = header_row(isa, header, 1, START_ROW, dtype)
+        if spec.scheme == "f32":
+            reals = [total + bias for total in square]
+        else:
+            (scale,) = header_row(isa, header, 1, SCALE_ROW, "float32")
+            exact = [total * _INVERSE_OF_9 >> 6 if side == 4 else total >> 2 for total in square]
+            reals = [(total + bias).to(np.float32) * scale for total in exact]
+        store(reals, channel)

@@ -1,0 +1,70 @@
+"""What a product does to its sums before it stores them, fused nodes included."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tercel.common.arrays import Array
+from tercel.inference.arithmetic import ACTIVATION_BOUNDS, stored_bounds
+from tercel.inference.graph import Node
+from tercel.inference.lowering.elementwise import CLAMPS, FloatFunction
+from tercel.inference.lowering.registry import Lowering
+from tercel.inference.memory.buffers import aligned_copy
+from tercel.inference.ops.product import activation_of
+
+
+class Tail(Struct, frozen=True):
+    output: Array  # a row per pixel
+    fields: dict[str, Any]
+    activation: str = ""
+    residual: Array | None = None
+
+    @classmethod
+    def of(cls, parts: list[Node], lowering: Lowering) -> "Tail":
+        """`parts` is a product, then a table, or else: an activation, an ADD and a clamp."""
+        head, output = parts[0], lowering.rows(parts[-1].output)
+        if output.dtype.kind != "f":
+            return cls(output, _integer_fields(parts, lowering))
+        activation, alpha, residual = "", 0.0, None
+        bounds = [ACTIVATION_BOUNDS[activation_of(head)], (-math.inf, math.inf)]
+        for before, part in pairwise(parts):
+            other = part.inputs[-1 if part.inputs[0] is before.output else 0]
+            if part.op == "ADD":
+                residual = np.broadcast_to(lowering.rows(other), output.shape)
+                bounds[1] = ACTIVATION_BOUNDS[activation_of(part)]
+            elif part.op == "MUL":
+                activation, alpha = "SCALE", other.value.item()
+            elif part.op in CLAMPS:
+                stage = residual is not None
+                low, high = np.clip(bounds[stage], *CLAMPS[part.op]).tolist()
+                bounds[stage] = low, high
+            else:
+                activation, alpha, *_ = FloatFunction.of(part)
+        names = "minimum", "maximum", "residual_minimum", "residual_maximum", "alpha"
+        fields = dict(zip(names, (*bounds[0], *bounds[1], alpha), strict=True))
+        return cls(output, fields, activation, residual)
+
+    def part(self, pixels: slice, channels: slice) -> "Tail":
+        residual = None if self.residual is None else self.residual[pixels, channels]
+        return replace(self, output=self.output[pixels, channels], residual=residual)
+
+    def params(self) -> dict[str, Any]:
+        fields = self.fields | {"output": self.output, "output_step": self.output.strides[0]}
+        if self.residual is not None:
+            fields |= {"residual": self.residual, "residual_step": self.residual.strides[0]}
+        return fields
+
+
+def _integer_fields(parts: list[Node], lowering: Lowering) -> dict[str, Any]:
+    rounded = parts[0].output
+    low, high = stored_bounds(rounded, activation_of(parts[0]))
+    flip = 128 if rounded.dtype == np.int8 else 0
+    fields = {"zero_point": rounded.zero_point + flip, "low": low + flip, "high": high + flip}
+    if len(parts) == 1:
+        return fields | {"output_flip": flip}
+    table = parts[1].options["table"].view(np.uint8)[np.arange(256) ^ flip]
+    return fields | {"table": aligned_copy(lowering.isa.arrange_table(table))}

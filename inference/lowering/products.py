@@ -1,0 +1,215 @@
+"""Convolutions and matrix products, each as one or more layers of the product kernel."""
+
+from math import prod
+
+import numpy as np
+from msgspec.structs import replace
+
+from tercel.common.arrays import Array
+from tercel.inference import arithmetic
+from tercel.inference.graph import Node, Tensor
+from tercel.inference.lowering.byte_depthwise import emit_byte_depthwise, suits_byte_dots
+from tercel.inference.lowering.epilogue import Tail
+from tercel.inference.lowering.layer import Layer, emit_layer
+from tercel.inference.lowering.mapping import emit_copy, in_shape
+from tercel.inference.lowering.movement import copy_repeated
+from tercel.inference.lowering.packing import Filters
+from tercel.inference.lowering.patches import emit_depthwise, suits_patches
+from tercel.inference.lowering.reduction import emit_rows
+from tercel.inference.lowering.registry import Lowering, lowers, need
+from tercel.inference.lowering.winograd import emit_winograd, winograd_side
+from tercel.inference.memory.buffers import new_view, reshaped
+from tercel.inference.ops.convolution import bias_of, transposed_window, window_of
+from tercel.inference.ops.fused import parts_of
+from tercel.inference.ops.product import PRODUCTS, Scheme, rescale_ratios, scheme_of, weight_scales
+from tercel.inference.ops.window import Slide, Window
+
+_MOST_STEPS = 4096  # for the groups or phases of one node
+_MATRIX_ROUNDS = 4
+
+
+@lowers("FUSED", *PRODUCTS)
+def _product(node: Node, lowering: Lowering) -> None:
+    parts = parts_of(node)
+    lower = {
+        "CONV_2D": _conv,
+        "DEPTHWISE_CONV_2D": _depthwise,
+        "TRANSPOSE_CONV": _transpose_conv,
+        "FULLY_CONNECTED": _fully_connected,
+        "BATCH_MATMUL": _batch_matmul,
+    }[parts[0].op]
+    lower(parts[0], lowering, Tail.of(parts, lowering))
+
+
+def _filters(node: Node, scheme: Scheme, data: Tensor, ohwi: Array) -> Filters:
+    weights, bias, count = node.inputs[1], bias_of(node), len(ohwi)
+    need(bias is None or bias.data is not None, "its bias is not constant")
+    if scheme is Scheme.FLOAT:
+        scales = np.ones(1, np.float32)
+    elif scheme is Scheme.DYNAMIC:
+        scales = weight_scales(weights)
+    else:
+        scales = arithmetic.multiplier(rescale_ratios(data, weights, node.output))
+    offsets = np.zeros(count, np.int32) if bias is None else bias.value.reshape(-1)
+    return Filters(ohwi, weights.zero_point, np.broadcast_to(scales, count), offsets)
+
+
+def _constant_weights(node: Node, data: Tensor) -> tuple[Scheme, Array]:
+    """Dynamic-range weights come back as floats, except those of CONV_2D."""
+    weights = node.inputs[1]
+    need(weights.data is not None, "its weights are not constant")
+    scheme = scheme_of(node, data, weights)
+    if scheme is Scheme.DYNAMIC and node.op != "CONV_2D":
+        return Scheme.FLOAT, arithmetic.dequantize(weights.value, weights)
+    return scheme, weights.value
+
+
+def _quantized(lowering: Lowering, image: Array, count: int) -> tuple[Array, Array]:
+    """A float image as uint8, and `count` ranges that share its pixels evenly."""
+    stored, ranges = new_view(image.shape, np.uint8), new_view((count, 2), np.int32)
+    rows = in_shape(
+        lowering, image, (count, -1) if image.flags.c_contiguous else (-1, image.shape[3])
+    )
+    pixels = len(rows) // count
+    emit_rows(lowering, "quantize", rows, stored.reshape(rows.shape), pixels, table=ranges)
+    return stored, ranges
+
+
+def _conv(node: Node, lowering: Lowering, tail: Tail) -> None:
+    data, window, ranges = node.inputs[0], window_of(node), None
+    image, (count, _, _, depth) = lowering.view(data), node.inputs[1].shape
+    groups = data.shape[3] // depth
+    if window.is_pointwise and groups == 1 and node.inputs[1].data is None:
+        weights = in_shape(lowering, lowering.view(node.inputs[1]), (1, count, depth))
+        _matrices(node, lowering, tail, image.reshape(len(image), -1, depth, copy=False), weights)
+        return
+    scheme, ohwi = _constant_weights(node, data)
+    need(groups <= _MOST_STEPS, "it has too many groups")
+    if scheme is Scheme.DYNAMIC:
+        image, ranges = _quantized(lowering, image, len(image))
+    if window.is_pointwise:
+        image = image.reshape(len(image), 1, -1, data.shape[3], copy=False)
+        window = Window.along_row(image.shape[2])
+    filters = _filters(node, scheme, data, ohwi)
+    for group in range(groups):
+        outputs = slice(group * count // groups, (group + 1) * count // groups)
+        part = image[..., group * depth : (group + 1) * depth]
+        layer = Layer(
+            scheme,
+            part,
+            data.zero_point,
+            window,
+            filters.channels(outputs),
+            tail.part(slice(None), outputs),
+        )
+        if side := winograd_side(lowering, layer):
+            emit_winograd(lowering, layer, side)
+        else:
+            emit_layer(lowering, replace(layer, ranges=ranges))
+
+
+def _depthwise(node: Node, lowering: Lowering, tail: Tail) -> None:
+    data = node.inputs[0]
+    image, (scheme, weights) = lowering.view(data), _constant_weights(node, data)
+    depthwise = data.shape[3] > 1  # with one channel it is an ordinary convolution
+    if depthwise and weights.shape[3] > data.shape[3]:
+        repeated = new_view((*data.shape[:3], weights.shape[3]), data.dtype)
+        copy_repeated(lowering, image, repeated, each=True)
+        image = repeated
+    filters = _filters(node, scheme, data, weights.swapaxes(0, 3))
+    layer = Layer(scheme, image, data.zero_point, window_of(node), filters, tail, depthwise)
+    if depthwise and suits_byte_dots(layer, lowering.isa):
+        emit_byte_depthwise(lowering, layer)
+    elif depthwise and suits_patches(layer):
+        emit_depthwise(lowering, layer)
+    else:
+        emit_layer(lowering, layer)
+
+
+def _transpose_conv(node: Node, lowering: Lowering, tail: Tail) -> None:
+    """The outputs of each phase of the stride are an ordinary convolution with some of the taps."""
+    data, window = node.inputs[2], transposed_window(node)
+    scheme, ohwi = _constant_weights(node, data)
+    rows, columns = window.rows, window.columns
+    phases = min(rows.stride, rows.extent), min(columns.stride, columns.extent)
+    need(prod(phases) <= _MOST_STEPS, "its strides are too large")
+    filters, output = (
+        _filters(node, scheme, data, ohwi),
+        tail.output.reshape(node.output.shape, copy=False),
+    )
+    for y, x in np.ndindex(phases):
+        (slide_y, taps_y), (slide_x, taps_x) = _phase(rows, y), _phase(columns, x)
+        weights = ohwi[:, taps_y][:, :, taps_x]
+        if weights.size == 0:
+            shape = len(ohwi), slide_y.size, slide_x.size, ohwi.shape[3]
+            weights = np.full(shape, filters.zero_point, ohwi.dtype)
+        target = output[:, y :: rows.stride, x :: columns.stride]
+        dense = new_view(target.shape, target.dtype)
+        layer = Layer(
+            scheme,
+            lowering.view(data),
+            data.zero_point,
+            Window(slide_y, slide_x),
+            replace(filters, ohwi=weights),
+            replace(tail, output=dense.reshape(-1, len(ohwi))),
+        )
+        emit_layer(lowering, layer)
+        emit_copy(lowering, dense, target)
+
+
+def _phase(slide: Slide, phase: int) -> tuple[Slide, list[int]]:
+    # Output o takes input i through tap k where o + before = i * stride + k.
+    first_input, first_tap = divmod(phase + slide.before, slide.stride)
+    taps = list(range(first_tap, slide.size, slide.stride))[::-1]
+    size, count = max(len(taps), 1), len(range(phase, slide.extent, slide.stride))
+    return Slide(slide.count, size, 1, 1, size - 1 - first_input, count), taps
+
+
+def _fully_connected(node: Node, lowering: Lowering, tail: Tail) -> None:
+    data, weights = node.inputs[:2]
+    rows = in_shape(lowering, lowering.view(data), (1, -1, weights.shape[1]))
+    matrix = lowering.view(weights) if weights.data is None else weights.data
+    _matrices(node, lowering, tail, rows, matrix[None])
+
+
+def _batch_matmul(node: Node, lowering: Lowering, tail: Tail) -> None:
+    first, second = node.inputs
+    shared = prod(second.shape[:-2]) == 1
+    left = lowering.view(first)
+    right = second.data if shared and second.data is not None else lowering.view(second)
+    left = left.swapaxes(-1, -2) if node.options.get("adj_x") else left
+    right = right if node.options.get("adj_y") else right.swapaxes(-1, -2)
+    if shared:
+        rows = in_shape(lowering, left, (1, -1, left.shape[-1]))
+        _matrices(node, lowering, tail, rows, right.reshape(1, *right.shape[-2:], copy=False))
+        return
+    left, right = (np.broadcast_to(m, node.output.shape[:-2] + m.shape[-2:]) for m in (left, right))
+    stack = reshaped(right, (-1, *right.shape[-2:]))
+    if stack is None:
+        stack = in_shape(lowering, right, (-1, *right.shape[-2:]))
+    _matrices(node, lowering, tail, in_shape(lowering, left, (-1, *left.shape[-2:])), stack)
+
+
+def _matrices(node: Node, lowering: Lowering, tail: Tail, left: Array, right: Array) -> None:
+    """[images, rows, depth] by [images or 1, columns, depth]."""
+    data, weights = node.inputs[:2]
+    scheme, image, ranges = scheme_of(node, data, weights), left[:, None], None
+    if scheme is Scheme.DYNAMIC:
+        count = len(left) if node.op == "CONV_2D" else len(left) * left.shape[1]
+        image, ranges = _quantized(lowering, image, count)
+    filters = _filters(node, scheme, data, right[0, :, None, None])
+    rows = left.shape[1]
+    layer = Layer(
+        scheme, image, data.zero_point, Window.along_row(rows), filters, tail, ranges=ranges
+    )
+    if len(right) == 1:
+        emit_layer(lowering, layer if weights.data is not None else replace(layer, matrices=right))
+        return
+    # A few matrices at a time, so that their packed copies stay small and in cache.
+    count = max(-(-len(right) // _MATRIX_ROUNDS), 1)
+    for start in range(0, len(right), count):
+        images, pixels = slice(start, start + count), slice(start * rows, (start + count) * rows)
+        some = replace(
+            layer, image=image[images], tail=tail.part(pixels, slice(None)), matrices=right[images]
+        )
+        emit_layer(lowering, some if ranges is None else replace(some, ranges=ranges[pixels]))

@@ -1,0 +1,130 @@
+"""Decides where Winograd's method pays and is exact, and packs weights for it."""
+
+from math import prod
+
+import numpy as np
+
+from tercel.common.arrays import Array
+from tercel.inference.kernels.conv.specs import Winograd
+from tercel.inference.kernels.simd import Isa
+from tercel.inference.kernels.simd.portable import FLOATS, Operands, Tile
+from tercel.inference.kernels.specs import SLACK
+from tercel.inference.lowering.layer import Layer, cheapest_tile, operands_of
+from tercel.inference.lowering.packing import Filters, Packed, headers, in_blocks, shared
+from tercel.inference.lowering.patches import count_blocks, patch_params
+from tercel.inference.lowering.registry import Lowering, Step
+from tercel.inference.memory.buffers import aligned_copy
+from tercel.inference.ops.product import Scheme
+
+# By the side of the square: G, and the factor that it leaves in the result.
+_G = {
+    2: (np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]), 4),
+    4: (np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 6]]), 576),
+}
+_EXACT_BELOW = {2: 1 << 29, 4: 1 << 25}  # the size of a sum
+_SCRATCH_BYTES = 384 << 10  # part of a second-level cache
+
+# Costs, in the time of one vector multiplication.
+_INPUT_COST = 5  # of a transformed vector, for each point
+_OUTPUT_COST = 6
+_WEIGHT_COST = 6  # of a vector of weights, which comes from a distant cache
+
+
+def _operands(layer: Layer, isa: Isa) -> Operands:
+    return FLOATS if layer.scheme is Scheme.FLOAT else isa.for_words
+
+
+def _squares(layer: Layer, side: int) -> int:
+    return prod(count_blocks(layer, (side, side)))
+
+
+def _tile(layer: Layer, isa: Isa, side: int) -> Tile:
+    squares, depth = _squares(layer, side), layer.image.shape[3]
+    return cheapest_tile(layer, isa, _operands(layer, isa), squares, depth)
+
+
+def winograd_side(lowering: Lowering, layer: Layer) -> int:
+    """The side of the square that is quickest for a convolution, or 0 for the direct method."""
+    isa, slides = lowering.isa, (layer.window.rows, layer.window.columns)
+    if (
+        layer.scheme not in (Scheme.FLOAT, Scheme.INT8)
+        or lowering.wanted is not None
+        or any((slide.size, slide.stride, slide.dilation) != (3, 1, 1) for slide in slides)
+    ):
+        return 0
+    depth, vectors = int(layer.image.shape[3]), -(-len(layer.filters.ohwi) // isa.lanes)
+
+    def cost(side: int) -> float:
+        if not side:
+            steps = 3 * -(-3 * depth // operands_of(layer.scheme, isa).group)
+            return (len(layer.tail.output) + _WEIGHT_COST) * steps * vectors
+        operands, rows = _operands(layer, isa), _tile(layer, isa, side).rows
+        squares = _squares(layer, side)
+        products = (
+            (-(-squares // rows) * rows + _WEIGHT_COST) * -(-depth // operands.group) * vectors
+        )
+        input_vectors = -(-depth * np.dtype(operands.data).itemsize // (4 * isa.lanes))
+        transforms = squares * (_INPUT_COST * input_vectors + _OUTPUT_COST * vectors)
+        return (side + 2) ** 2 * (products + transforms)
+
+    return next(side for side in sorted((0, 2, 4), key=cost) if not side or _is_exact(layer, side))
+
+
+def _is_exact(layer: Layer, side: int) -> bool:
+    if layer.scheme is Scheme.FLOAT:
+        return True
+    sizes = np.abs(layer.filters.ohwi.astype(np.int16) - layer.filters.zero_point)
+    growth = np.abs(_G[side][0]).sum(1).max() ** 2
+    largest_sum = 255 * sizes.sum((1, 2, 3), np.int64).max()
+    return bool(growth * sizes.max() < 1 << 15 and largest_sum < _EXACT_BELOW[side])
+
+
+def _pack(filters: Filters, spec: Winograd, columns: int, length: int) -> Packed:
+    g, factor = _G[spec.side]
+    both_ways = np.kron(g, g) / (factor if spec.scheme == "f32" else 1)
+    count, _, _, depth = filters.ohwi.shape
+    centred = filters.ohwi.reshape(count, 9, depth).astype(np.float32) - np.float32(
+        filters.zero_point
+    )
+    points: Array = both_ways.astype(np.float32) @ centred  # exact for integers, which are small
+    no_header = np.zeros((-(-count // columns), 0), np.uint8)
+    return Packed(in_blocks(no_header, points, columns, length, spec.operands), filters.ohwi)
+
+
+def emit_winograd(lowering: Lowering, layer: Layer, side: int) -> None:
+    isa, image, filters = lowering.isa, layer.image, layer.filters
+    operands, tile = _operands(layer, isa), _tile(layer, isa, side)
+    spec = Winograd(
+        layer.scheme.value, image.dtype.name, operands, tile, side, layer.tail.activation
+    )
+    depth, outputs, points = image.shape[3], len(filters.ohwi), (side + 2) ** 2
+    columns, steps = tile.vectors * isa.lanes, -(-depth // (operands.group * tile.depth))
+    length = steps * operands.group * tile.depth
+    weights = shared(filters, (spec, columns), lambda: _pack(filters, spec, columns, length))
+    lowering.packed.append(weights)
+
+    squares = _squares(layer, side)
+    pitch = -(-length * np.dtype(operands.data).itemsize // 64) * 64
+    # Few weights stay in cache, and then so can a small batch. Many are read again for each batch.
+    room = min(weights.blocks.nbytes, _SCRATCH_BYTES) // (points * (pitch + 4 * columns))
+    batches = -(-squares // max(room, tile.rows))
+    batch = -(-squares // (batches * tile.rows)) * tile.rows
+    # An odd number of cache lines, so that the points of a patch fall in different sets.
+    input_plane, sum_plane = (-(-batch * size // 64) * 64 | 64 for size in (pitch, 4 * columns))
+
+    params = patch_params(layer, spec.block)._replace(
+        points=points,
+        batch=batch,
+        input_pitch=pitch,
+        input_plane=input_plane,
+        sum_plane=sum_plane,
+        headers=aligned_copy(headers(filters, spec.scheme, isa.lanes, np.zeros(outputs, np.int64))),
+        weights=weights.blocks,
+        steps=steps,
+        panel_channels=columns,
+        panel_bytes=weights.blocks.shape[1],
+    )
+    cycles = squares * points * -(-outputs // isa.lanes) * (steps * tile.depth + _OUTPUT_COST)
+    scratch = points * (input_plane + sum_plane) + SLACK
+    grain = tile.rows if squares >= 8 * tile.rows else 1
+    lowering.steps.append(Step(spec, params, squares, cycles, grain, scratch, batch))

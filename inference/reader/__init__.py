@@ -1,5 +1,0 @@
-"""Reads a `.tflite` file into graphs, trusting nothing in it."""
-
-from tercel.inference.reader.model import Model, read_model
-
-__all__ = ["Model", "read_model"]

@@ -1,0 +1,68 @@
+"""Native steps that one call runs, with the GIL released."""
+
+import ctypes
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from tercel.common.arrays import Array
+from tercel.inference.jit.library import Addresses
+from tercel.inference.kernels.specs import CLAIMS, Walk, WalkParams
+from tercel.inference.memory.buffers import address_of
+from tercel.inference.plan.table import Entry
+from tercel.inference.run.workers import WORKERS
+
+_WORD = ctypes.c_int64
+Kernel = ctypes.CFUNCTYPE(ctypes.c_int32, _WORD, _WORD, _WORD, _WORD)
+_LEAST_SHARED_CYCLES = 300_000  # a sleeping worker takes some tens of microseconds to arrive
+
+if sys.platform == "win32":
+    _yield_core = ctypes.windll.kernel32.SwitchToThread
+else:
+    _yield_core = ctypes.CDLL(None).sched_yield
+
+
+class Stretch:
+    def __init__(
+        self, entries: Sequence[Entry], kernels: Addresses, arena: Array, scratch: Array
+    ) -> None:
+        """`scratch` has a row for each thread."""
+        shared = sum(entry.cycles for entry in entries if entry.chunks > 1) >= _LEAST_SHARED_CYCLES
+        self._threads = len(scratch) if shared else 1
+        base = address_of(arena)
+        params = [entry.params + base * entry.in_arena for entry in entries]
+        rows, chunks = [], 0
+        for entry, words in zip(entries, params, strict=True):
+            size, count = (entry.chunk, entry.chunks) if shared else (entry.units, 1)
+            rows.append((kernels[entry.spec], address_of(words), entry.units, size, chunks, count))
+            chunks += count
+        steps = np.array(rows, np.int64)
+        yield_core = ctypes.cast(_yield_core, ctypes.c_void_p).value or 0
+        header = np.array(
+            WalkParams(address_of(steps), len(rows), self._threads, yield_core), np.int64
+        )
+
+        self._walk = Kernel(kernels[Walk()])
+        self._header = address_of(header)
+        self._scratch = [
+            address_of(scratch) + row * scratch.strides[0] for row in range(len(scratch))
+        ]
+        self._Counters = _WORD * (CLAIMS + chunks)
+        self._memory = entries, arena, scratch, params, steps, header
+
+    def __call__(self) -> int | None:
+        """Returns the position of an entry that had a fault."""
+        # A late worker keeps these alive, and finds every chunk claimed.
+        counters = self._Counters()
+
+        def work(thread: int) -> int:
+            address = ctypes.addressof(counters)
+            return int(self._walk(self._header, thread, address, self._scratch[thread]))
+
+        try:
+            if self._threads > 1:
+                WORKERS.invite(work, self._threads - 1)
+        finally:  # even after Ctrl-C, no worker may be left writing to the arena
+            fault = work(0)
+        return fault - 1 if fault else None

@@ -1,0 +1,144 @@
+"""Fetching a file into the cache, where it appears whole and checked or not at all."""
+
+import hashlib
+import logging
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from tercel.common.cache_dir import cache_dir, make_folder
+from tercel.common.errors import TercelError
+
+log = logging.getLogger(__name__)
+
+MAX_BYTES = 2 << 30  # as much as a flatbuffer can hold
+CHUNK_BYTES = 1 << 16
+_CONNECT_SECONDS, _READ_SECONDS = 5, 30
+_SCRATCH_PREFIX = ".download-"
+_SECONDS_TO_LOCK = 60  # a younger scratch folder may be about to be locked
+
+
+class DownloadError(TercelError):
+    """A file cannot be fetched, or is not the one expected."""
+
+
+class Expected(NamedTuple):
+    """A file that is to be fetched. Without a checksum it must at least be a TFLite model."""
+
+    what: str
+    sha256: str | None = None
+    size: int | None = None
+
+
+def is_intact(path: Path, sha256: str | None) -> bool:
+    try:
+        with path.open("rb") as file:
+            return sha256 is None or hashlib.file_digest(file, "sha256").hexdigest() == sha256
+    except OSError:
+        return False
+
+
+def download(url: str, destination: Path, expected: Expected) -> None:
+    import requests
+
+    address = public_address(url)
+    log.info("Downloading %s from %s", expected.what, address)
+    try:
+        with requests.get(url, stream=True, timeout=(_CONNECT_SECONDS, _READ_SECONDS)) as reply:
+            if not reply.ok:
+                raise DownloadError(f"{address} answered {reply.status_code} {reply.reason}")
+            stated = reply.headers.get("Content-Length", "")
+            if stated.isdecimal() and int(stated) > MAX_BYTES:
+                raise DownloadError(f"{address} is over the limit of {MAX_BYTES >> 30} GB")
+            store(reply.iter_content(CHUNK_BYTES), destination, expected, address)
+    except (requests.RequestException, ValueError) as error:
+        # Their own messages are long, and repeat any secret in the address.
+        causes = {
+            requests.exceptions.SSLError: "has a certificate that cannot be verified",
+            requests.exceptions.ChunkedEncodingError: "broke off",
+            requests.Timeout: "did not answer in time",
+            ValueError: "is not a valid address",
+        }
+        cause = next((c for kind, c in causes.items() if isinstance(error, kind)), None)
+        raise DownloadError(f"{address} {cause or 'cannot be reached'}") from None
+
+
+def store(chunks: Iterable[bytes], destination: Path, expected: Expected, origin: str) -> None:
+    digest, head, size = hashlib.sha256(), b"", 0
+    with scratch_folder(destination.parent) as scratch:
+        partial = scratch / "partial"
+        with partial.open("wb") as file:
+            for chunk in chunks:
+                size += len(chunk)
+                if size > (expected.size or MAX_BYTES):
+                    raise DownloadError(f"{origin} gave a larger file than is expected")
+                head += chunk[: 8 - len(head)]
+                if expected.sha256 is None and len(head) == 8 and head[4:] != b"TFL3":
+                    break
+                digest.update(chunk)
+                file.write(chunk)
+            file.flush()
+            os.fsync(file.fileno())
+        if expected.sha256 is None and head[4:] != b"TFL3":
+            raise DownloadError(f"{origin} is not a .tflite file, but perhaps a page about one")
+        if expected.sha256 not in (None, digest.hexdigest()):
+            raise DownloadError(f"{origin} gave a file with the wrong SHA-256")
+        partial.replace(destination)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A temporary folder in the cache, from which a file can be renamed into place."""
+    from tempfile import TemporaryDirectory
+
+    from filelock import FileLock
+
+    try:
+        make_folder(parent)
+        _remove_abandoned_scratch()
+        with (
+            TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=parent) as name,
+            FileLock(Path(name, "lock")),
+        ):
+            yield Path(name)
+    except OSError as error:
+        if error.errno is None:  # the network's, not the disk's
+            raise
+        raise unwritable(parent, error) from error
+
+
+def _remove_abandoned_scratch() -> None:
+    """What downloads left when they were killed or lost power. One under way holds its lock."""
+    import shutil
+
+    from filelock import FileLock
+
+    for place in ("demo", "models", "models/*"):
+        with suppress(OSError):  # another process may be removing them as well
+            for folder in list(cache_dir().glob(f"{place}/{_SCRATCH_PREFIX}*")):
+                with suppress(OSError):  # which a lock's Timeout is too
+                    if abs(time.time() - folder.stat().st_mtime) > _SECONDS_TO_LOCK:
+                        with FileLock(folder / "lock", timeout=0):
+                            pass
+                        shutil.rmtree(folder)
+
+
+def unwritable(folder: Path, error: OSError) -> TercelError:
+    return TercelError(
+        f"Cannot write to the cache in {folder} ({error.strerror}); set TERCEL_CACHE_DIR to"
+        " a folder that can be written."
+    )
+
+
+def public_address(url: str) -> str:
+    """Without the password or the token that it may hold."""
+    try:
+        parts = urlsplit(url)
+        _ = parts.port  # raises where a / in a password makes the login look like a host
+    except ValueError:
+        return "the address"
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -1,0 +1,134 @@
+"""A recipe: plain data that says how to feed a detector and how to read what it returns."""
+
+import math
+from typing import Annotated, Literal
+
+import msgspec
+
+from tercel.common.errors import ModelError
+
+Layout = Literal["NHWC", "NCHW"]
+Colour = Literal["rgb", "bgr", "grey"]
+Fit = Literal["stretch", "letterbox", "top-left"]
+Column = Literal[
+    "box", "keypoints", "objectness", "background", "scores", "score", "class", "count", "skip"
+]
+BoxCoding = Literal[
+    "centre-size",
+    "corners",
+    "anchor-linear",
+    "anchor-exp",
+    "darknet",
+    "yolov5",
+    "distances",
+    "cell",
+]
+NmsMethod = Literal["per-class", "across-classes", "weighted", "merge-cells", "none"]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
+AnchorSizes = tuple[tuple[tuple[Positive, Positive], ...], ...]
+
+DECODED_BOXES = ("centre-size", "corners")  # the codings that need no grid or anchors
+ANCHORED_BOXES = ("darknet", "yolov5")  # those that cannot do without anchors
+WITHOUT_IOU = ("merge-cells", "none")
+MOST_FRACTION = 2  # a box overhangs the picture, but never by as much again; more is in pixels
+
+
+class RecipeError(ModelError):
+    """A recipe is wrong in itself, or does not fit its model."""
+
+
+class InputRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How a picture becomes the network's input.
+
+    A pixel p of 0 to 255 has the real value (p - mean) / std, which is then quantised with the
+    tensor's own scale and zero point. `mean` and `std` hold one number, or one per channel in the
+    order of `colour`. `letterbox` centres the picture and `top-left` does not; both keep its shape
+    and fill the rest with the pixel value `pad`.
+    """
+
+    layout: Layout = "NHWC"
+    colour: Colour = "rgb"
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (255.0,)
+    fit: Fit = "stretch"
+    pad: Annotated[int, msgspec.Meta(ge=0, le=255)] = 0
+
+    def __post_init__(self) -> None:
+        for name, values in (("mean", self.mean), ("std", self.std)):
+            if len(values) not in (1, self.channels) or not all(map(math.isfinite, values)):
+                raise ValueError(f"{name} needs one finite number, or one for each channel")
+        if 0 in self.std:
+            raise ValueError("std cannot be 0")
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.colour == "grey" else 3
+
+    def size_of(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        """The (width, height) of an input tensor of this shape."""
+        return (shape[2], shape[1]) if self.layout == "NHWC" else (shape[3], shape[2])
+
+    def shape_for(self, size: tuple[int, int]) -> tuple[int, int, int, int]:
+        """The shape of the input tensor for a picture of (width, height)."""
+        width, height = size
+        if self.layout == "NHWC":
+            return (1, height, width, self.channels)
+        return (1, self.channels, height, width)
+
+
+class OutputTensor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One output of the network, seen as a table with a row for each candidate."""
+
+    index: Annotated[int, msgspec.Meta(ge=0)]  # its position among the outputs
+    columns: Annotated[tuple[Column, ...], msgspec.Meta(min_length=1)]
+    channels_first: bool = False  # the columns run along axis 1, not along the last axis
+
+
+class OutputRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How the outputs become scored boxes. docs/recipes.md defines each setting.
+
+    A head with several levels either has one tensor for all of them or lists a tensor for each,
+    in the order of `strides` or `grids`.
+    """
+
+    tensors: tuple[OutputTensor, ...]
+    classes: Count | None = None  # needed only where no `scores` column tells it
+    score_scale: Positive = 1.0  # divides scores and objectness, before any activation
+    activation: Literal["none", "sigmoid", "softmax"] = "none"
+    box: BoxCoding = "centre-size"
+    order: Literal["xy", "yx"] = "xy"
+    units: Literal["fractions", "pixels", "auto"] = "auto"
+    bins: Count = 1
+    keypoints: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 0
+    strides: tuple[Count, ...] = ()
+    grids: tuple[tuple[Count, Count], ...] = ()
+    cell_offset: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
+    anchors: AnchorSizes | str = ()  # sizes for each level, "metadata", or a file of every anchor
+    box_scales: tuple[Positive, Positive, Positive, Positive] = (1.0, 1.0, 1.0, 1.0)
+
+
+class NmsRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How overlapping candidates become one detection."""
+
+    method: NmsMethod = "per-class"
+    iou: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
+    multi_label: bool = False  # a row yields every class that passes, not only its best
+
+    @property
+    def uses_iou(self) -> bool:
+        return self.method not in WITHOUT_IOU
+
+
+class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """All that is needed to use a detector file as it was exported."""
+
+    family: str
+    input: InputRecipe
+    output: OutputRecipe
+    nms: NmsRecipe = NmsRecipe()
+    labels: tuple[str, ...] = ()  # by class id; none means that classes go by number
+
+    def __post_init__(self) -> None:
+        if self.nms.method == "merge-cells" and self.output.box != "cell":
+            raise ValueError("nms.method merge-cells applies only where output.box is cell")

@@ -1,0 +1,1 @@
+"""Working out a detector's recipe from its file alone."""

@@ -1,0 +1,147 @@
+"""The facts about a model file that families are recognised by. Its name is not among them."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tercel.common.arrays import Array
+from tercel.common.errors import ModelError, TercelError
+from tercel.inference.graph import Graph, Tensor
+from tercel.inference.ops.detection import DETECTION_POSTPROCESS
+from tercel.inference.ops.registry import evaluate_graph
+from tercel.models.metadata import Metadata
+from tercel.models.recipe.settings import Layout
+from tercel.models.recognise.split import find_heads, group_by_level, tail_of
+
+NMS_OPS = {"NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"}
+MIN_SIDE = 16
+_HIDES_STEPS = {"LOGISTIC", "SOFTMAX", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
+
+
+class NotADetectorError(ModelError):
+    """The model is sound, but Tercel cannot use it to detect objects."""
+
+
+class Evidence:
+    """A graph with inferred shapes and one picture for its input, and the file's metadata."""
+
+    def __init__(self, name: str, graph: Graph, metadata: Metadata) -> None:
+        self.name = name
+        self.graph = graph
+        self.metadata = metadata
+        self.outputs = list(graph.outputs.values())
+        self.ops = {node.op for node in graph.nodes}
+        self.input = picture_input(name, graph)
+        shape = self.input.shape
+        self.layout: Layout = "NHWC" if shape[3] in (1, 3) else "NCHW"
+        self.size, self.channels = (shape[2], shape[1]), shape[3]
+        if self.layout == "NCHW":
+            self.size, self.channels = (shape[3], shape[2]), shape[1]
+
+    @cached_property
+    def heads(self) -> list[Tensor]:
+        return find_heads(self.graph, self.outputs)
+
+    @cached_property
+    def levels(self) -> list[list[Tensor]]:
+        return group_by_level(self.heads)
+
+    @cached_property
+    def tail(self) -> Graph | None:
+        return tail_of(self.graph, self.heads) if self.heads else None
+
+    @cached_property
+    def at_rest(self) -> list[Array] | None:
+        """The outputs when every head is zero: a sigmoid gives 0.5, a decoded box its anchor."""
+        if self.tail is None:
+            return None
+        blanks = [np.zeros(head.shape, np.float32) for head in self.heads]
+        try:
+            return evaluate_graph(self.tail, blanks)
+        except TercelError:
+            return None
+
+    @property
+    def selects_rows(self) -> bool:
+        """Whether the graph picks its own best candidates."""
+        return not self.ops.isdisjoint({"TOPK_V2", DETECTION_POSTPROCESS, *NMS_OPS})
+
+    @property
+    def has_query_decoder(self) -> bool:
+        """Whether a transformer comes after the last convolutions, as in the DETR families."""
+        if self.metadata.ultralytics.get("head") == "RTDETRDecoder":
+            return True
+        nodes = self.tail.nodes if self.tail and "TOPK_V2" in self.ops else []
+        return sum(node.op in ("FULLY_CONNECTED", "BATCH_MATMUL") for node in nodes) > 8
+
+    def stride_of(self, rows: int, columns: int) -> int | None:
+        """The stride that gives a feature map of this many cells down and across, if one does."""
+        if rows < 1 or columns < 1:
+            return None
+        width, height = self.size
+        stride = 1 << max(0, round(math.log2(max(width / columns, height / rows))))
+        return stride if (-(-height // stride), -(-width // stride)) == (rows, columns) else None
+
+    def strides_of(self, levels: Sequence[Sequence[Tensor]]) -> tuple[int, ...]:
+        """The stride of each level of heads, or nothing if one has none."""
+        strides = tuple(self.stride_of(*level[0].shape[1:3]) or 0 for level in levels)
+        return strides if all(strides) else ()
+
+    def cells(self, strides: Sequence[int]) -> int:
+        width, height = self.size
+        return sum(-(-width // stride) * -(-height // stride) for stride in strides)
+
+    def head_classes(self) -> int | None:
+        """The class count of a head that has one convolution for boxes and one for scores."""
+        channels = [head.shape[3] for head in self.levels[0]] if self.levels else []
+        options = {
+            scores
+            for boxes, scores in zip(channels, channels[::-1], strict=True)
+            if boxes in (4, 64)
+        }
+        return options.pop() if len(channels) == 2 and len(options) == 1 else None
+
+    def output_steps(self) -> dict[str, float]:
+        """Each output's quantisation step. A float one has that of the integers it is made from."""
+        producers = self.graph.producers()
+        steps = {}
+        for name, output in self.graph.outputs.items():
+            pending, seen, step = [output], {output}, 0.0
+            while pending:
+                tensor = pending.pop()
+                node = producers.get(tensor)
+                if tensor.scale:
+                    step = max(step, tensor.scale)
+                elif node is not None and node.op not in _HIDES_STEPS:
+                    sources = {t for t in node.inputs if t.data is None} - seen
+                    seen |= sources
+                    pending += sources
+            steps[name] = step
+        return steps
+
+    def output_shapes(self) -> str:
+        return ", ".join(str(list(tensor.shape)) for tensor in self.outputs)
+
+
+def picture_input(name: str, graph: Graph) -> Tensor:
+    tensors = list(graph.inputs.values())
+    shape = tensors[0].shape if len(tensors) == 1 else ()
+    if len(shape) == 4 and (shape[3] in (1, 3) or shape[1] in (1, 3)):
+        sides = shape[1:3] if shape[3] in (1, 3) else shape[2:]
+        if shape[0] != 1:
+            raise NotADetectorError(
+                f"{name} takes {shape[0]} pictures at once; export it with a batch size of 1."
+            )
+        if min(sides) >= MIN_SIDE:
+            return tensors[0]
+        if -1 in (tensors[0].shape_signature or ())[1:]:
+            raise NotADetectorError(
+                f"{name} leaves the size of its input open; export it for a fixed size."
+            )
+    shapes = ", ".join(str(list(t.shape_signature or t.shape)) for t in tensors) or "nothing"
+    raise NotADetectorError(
+        f"{name} is not an object detector, since it takes {shapes} and not one picture;"
+        " run it on a .npy or text file for each input, with `tercel run`."
+    )

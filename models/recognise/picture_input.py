@@ -1,0 +1,50 @@
+"""How to feed a picture to any network that takes one, whether or not it is a detector."""
+
+from tercel.inference.formats.tflite import Model
+from tercel.inference.passes.specialize import specialize
+from tercel.models.metadata import read_metadata
+from tercel.models.recipe.choice import Choice
+from tercel.models.recipe.files import RecipeFile
+from tercel.models.recipe.settings import InputRecipe, RecipeError
+from tercel.models.recognise import families
+from tercel.models.recognise.evidence import Evidence
+from tercel.models.recognise.feeding import choose_other_input
+from tercel.models.recognise.other_tasks import other_task
+from tercel.models.recognise.proposal import Proposal
+
+
+def choose_picture_input(
+    model: Model, written: RecipeFile | None
+) -> tuple[InputRecipe, list[Choice]]:
+    """The settings, and the reasons for them. Of a recipe only `family` and `input` count."""
+    metadata = read_metadata(model.content, model.metadata.get("TFLITE_METADATA"))
+    evidence = Evidence(model.name, specialize(model.graph), metadata)
+    given = written.settings if written else {}
+    family = given.get("family", "").lower()
+    proposals = [] if other_task(evidence) else families.proposals(evidence)
+    fitting = [
+        proposal
+        for proposal in proposals
+        if (proposal.family == family if family else proposal.likely)
+    ]
+
+    proposal = Proposal("custom", "only its input matters")
+    if len(fitting) == 1:
+        proposal.choices += [choice for choice in fitting[0].choices if _is_input(*choice.settings)]
+    else:
+        choose_other_input(proposal, evidence)
+    proposal.choose("from the recipe", {key: given[key] for key in given if _is_input(key)})
+    proposal.output("they are not read", tensors=())
+    try:
+        spec = proposal.recipe().input
+        if spec.shape_for(evidence.size) != evidence.input.shape:
+            shape = list(evidence.input.shape)
+            raise RecipeError(f"input.layout and input.colour do not fit the input {shape}")
+    except RecipeError as error:
+        source = written.path if written else model.name
+        raise RecipeError(f"{source} cannot be used: {error}; correct it.") from None
+    return spec, [choice for choice in proposal.choices if _is_input(*choice.settings)]
+
+
+def _is_input(*keys: str) -> bool:
+    return all(key.startswith("input.") for key in keys)

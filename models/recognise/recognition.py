@@ -1,0 +1,241 @@
+"""From a model file, and a user's recipe if there is one, to the recipe that will be used."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence, Set
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from tercel.common.arrays import Array
+from tercel.common.errors import ModelError, UsageError
+from tercel.inference.formats.tflite import Model, read_model
+from tercel.inference.passes.specialize import specialize
+from tercel.models.fetch.sources import resolve_model
+from tercel.models.labels.files import Readings, read_label_data, read_label_file
+from tercel.models.labels.fitting import fit_labels, own_labels
+from tercel.models.metadata import read_metadata
+from tercel.models.recipe import files as recipe_file
+from tercel.models.recipe.choice import Choice
+from tercel.models.recipe.files import RecipeFile
+from tercel.models.recipe.output_layout import OutputLayout, fit_layout
+from tercel.models.recipe.settings import (
+    ANCHORED_BOXES,
+    DECODED_BOXES,
+    WITHOUT_IOU,
+    Recipe,
+    RecipeError,
+)
+from tercel.models.recognise import families
+from tercel.models.recognise.evidence import Evidence, NotADetectorError, picture_input
+from tercel.models.recognise.feeding import choose_custom_input
+from tercel.models.recognise.other_tasks import other_task
+from tercel.models.recognise.proposal import Proposal
+
+ModelSource = str | os.PathLike[str] | bytes | None
+LabelSource = str | os.PathLike[str] | Sequence[str] | None
+
+
+class Recognition(Struct, frozen=True):
+    """A detector file and how to use it as exported. `layout` is None while anchors are lacking."""
+
+    evidence: Evidence
+    recipe: Recipe
+    choices: list[Choice]
+    layout: OutputLayout | None
+    lacking: str = ""
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting that has a bearing, under its dotted key."""
+        output = self.recipe.output
+        idle = {"output.strides" if output.grids else "output.grids"}
+        if output.box in DECODED_BOXES or isinstance(output.anchors, str):
+            idle |= {"output.strides", "output.grids", "output.cell_offset"}
+        unless = {
+            "input.pad": self.recipe.input.fit != "stretch",
+            "output.classes": not any("scores" in tensor.columns for tensor in output.tensors),
+            "output.score_scale": output.score_scale != 1,
+            "output.units": output.box in DECODED_BOXES,
+            "output.order": output.box != "cell",
+            "output.bins": output.box == "distances",
+            "output.keypoints": output.keypoints,
+            "output.anchors": output.box not in (*DECODED_BOXES, "distances", "cell"),
+            "output.box_scales": output.box.startswith("anchor"),
+            "nms.iou": self.recipe.nms.uses_iou,
+        }
+        idle |= {key for key, matters in unless.items() if not matters}
+        settings: dict[str, Any] = {"family": self.recipe.family}
+        for section in ("input", "output", "nms"):
+            values = msgspec.structs.asdict(getattr(self.recipe, section))
+            settings |= {f"{section}.{key}": value for key, value in values.items()}
+        settings["labels"] = self.recipe.labels
+        return {key: value for key, value in settings.items() if key not in idle}
+
+
+def open_model(source: ModelSource) -> tuple[Model, RecipeFile | None]:
+    """The model for what `-m` was given, and the recipe if that is what it was."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return read_model(source), None
+    if source is not None and not isinstance(source, str | os.PathLike):
+        raise UsageError(f"A model is a path, a name or bytes, not {type(source).__name__}.")
+    if source is None or Path(source).suffix.lower() not in recipe_file.SUFFIXES:
+        return _read_named(source), None
+    written = recipe_file.read_recipe(Path(source))
+    return _read_named(written.model_source()), written
+
+
+def _read_named(source: str | os.PathLike[str] | None) -> Model:
+    path = resolve_model(source)
+    model = read_model(path)
+    if source is None or path != Path(source):  # a download, whose place would tell users nothing
+        from tercel.models.fetch.catalogue import entries
+
+        model.name = next((e.name for e in entries().values() if e.path == path), model.name)
+    return model
+
+
+def recognise(
+    model: Model, written: RecipeFile | None = None, labels: LabelSource = None
+) -> Recognition:
+    picture_input(model.name, model.graph)  # first, since free axes may not run at 1
+    metadata = read_metadata(model.content, model.metadata.get("TFLITE_METADATA"))
+    evidence = Evidence(model.name, specialize(model.graph), metadata)
+    given = dict(written.settings) if written else {}
+    written_labels = given.pop("labels", None)
+    proposal = _choose_proposal(evidence, given.pop("family", None), "output.tensors" in given)
+    lacking = proposal.lacks_anchors if _still_needs_anchors(proposal, given) else ""
+    try:
+        if written:
+            _override(proposal, given, written)
+        recipe = proposal.recipe()
+        layout = None if lacking else _fit(recipe, evidence)
+    except RecipeError as error:
+        if written:
+            raise RecipeError(f"{written.path} cannot be used: {error}; correct it.") from None
+        raise NotADetectorError(
+            f"{model.name} looks like {proposal.family}, but {error}; describe it in a recipe."
+        ) from None
+
+    classes = layout.classes if layout else None
+    if labels is not None:
+        named = fit_labels(_read_labels(labels), classes, _label_source(labels, "labels"))
+    elif written and written_labels is not None:
+        if isinstance(written_labels, str):
+            written_labels = written.beside(written_labels)
+        source = _label_source(written_labels, f"labels in {written.path}")
+        named = fit_labels(_read_labels(written_labels, source), classes, source)
+    else:
+        own = next((choice for choice in proposal.choices if "labels" in choice.settings), None)
+        named = own or own_labels(metadata, classes)
+    proposal.choose(named.reason, named.settings, named.guess)
+    recipe = msgspec.structs.replace(recipe, labels=tuple(named.settings["labels"]))
+    return Recognition(evidence, recipe, proposal.choices, layout, lacking)
+
+
+def _choose_proposal(evidence: Evidence, family: str | None, described: bool) -> Proposal:
+    """`described` says that a recipe lays out the outputs itself, so no family need fit."""
+    name, shapes = evidence.name, evidence.output_shapes()
+    task, family = other_task(evidence), family and family.lower()
+    if task and not described:
+        raise NotADetectorError(
+            f"{name} is {task}, not a box detector; export a detection model, or get its raw"
+            " outputs with `tercel run MODEL --input photo.jpg --out results`."
+        )
+    proposals = [] if task else families.proposals(evidence)
+    chosen = [
+        proposal
+        for proposal in proposals
+        if (proposal.family == family if family else proposal.likely)
+    ]
+    if len(chosen) == 1:
+        if family:
+            chosen[0].choose("from the recipe", {"family": family})
+        return chosen[0]
+    if described:
+        proposal = Proposal(family or "custom", "from the recipe")
+        choose_custom_input(proposal, evidence)
+        proposal.input("the recipe does not say", guess=True, fit="stretch")
+        if evidence.channels == 3:
+            proposal.input("the recipe does not say", guess=True, colour="rgb")
+        return proposal
+
+    candidates = " or ".join(proposal.family for proposal in chosen or proposals)
+    if family and family not in (known := families.family_names()):
+        close = difflib.get_close_matches(family, known, n=1)
+        advice = f"did you mean {close[0]}?" if close else f"they are {', '.join(known)}."
+        raise RecipeError(f"{family!r} is not one of the families; {advice}")
+    if family:
+        remedy = f"try {candidates}" if candidates else "describe them under `output:`"
+        raise RecipeError(f"The outputs of {name}, {shapes}, do not fit {family}; {remedy}.")
+    if candidates:
+        raise NotADetectorError(
+            f"The outputs of {name}, {shapes}, would fit {candidates}, but the file does not settle"
+            f" it; pass -m a YAML recipe with the two lines `model: FILE` and `family: NAME`."
+        )
+    raise NotADetectorError(
+        f"The outputs of {name}, {shapes}, are not those of a detector that Tercel knows; if it is"
+        " one, describe them in a recipe (docs/recipes.md)."
+    )
+
+
+def _still_needs_anchors(proposal: Proposal, given: dict[str, Any]) -> bool:
+    """A recipe may instead choose a box form that has none, as for the raw maps of a YOLOX."""
+    usual = proposal.settings().get("output.box")
+    box = given.get("output.box", usual)
+    return "output.anchors" not in given and (box == usual or box in ANCHORED_BOXES)
+
+
+def _override(proposal: Proposal, given: dict[str, Any], written: RecipeFile) -> None:
+    if given.keys() & {"output.strides", "output.grids"}:
+        proposal.forget("output.strides", "output.grids")
+    settings = proposal.settings() | given
+    anchors = given.get("output.anchors")
+    if isinstance(anchors, list):
+        from tercel.models.recipe.anchors import nest_anchors
+
+        levels = len(settings.get("output.strides") or settings.get("output.grids") or ())
+        given["output.anchors"] = nest_anchors(anchors, levels)
+    elif isinstance(anchors, str) and re.fullmatch(r"[\d.]+[\s,][\d.\s,]+", anchors):
+        raise RecipeError("output.anchors needs [ and ] around its numbers")
+    elif isinstance(anchors, str) and anchors != "metadata":
+        given["output.anchors"] = str(written.beside(anchors).absolute())
+    if settings.get("nms.method") in WITHOUT_IOU and "nms.iou" in given:
+        raise RecipeError("nms.iou has no effect unless nms.method is one such as per-class")
+    if anchors and settings.get("output.box", "corners") in DECODED_BOXES:
+        raise RecipeError("output.anchors has no effect, since the model decodes its own boxes")
+    proposal.choose("from the recipe", given)
+
+
+def _fit(recipe: Recipe, evidence: Evidence) -> OutputLayout:
+    shape = evidence.input.shape
+    size = recipe.input.size_of(shape)
+    if recipe.input.shape_for(size) != shape:
+        raise RecipeError(f"input.layout and input.colour do not fit the input {list(shape)}")
+    anchors: Array | None = None
+    if recipe.output.anchors == "metadata":
+        if evidence.metadata.decoding is None:
+            raise RecipeError("the model's metadata holds no anchors")
+        anchors = evidence.metadata.decoding.anchors
+    elif isinstance(recipe.output.anchors, str):
+        from tercel.models.recipe.anchors import read_anchor_file
+
+        anchors = read_anchor_file(Path(recipe.output.anchors))
+    return fit_layout(recipe.output, evidence.graph.outputs, size, anchors, evidence.output_steps())
+
+
+def _read_labels(labels: Any, source: str = "labels") -> Readings:
+    if isinstance(labels, str | os.PathLike):
+        return read_label_file(Path(labels))
+    if isinstance(labels, Iterable) and not isinstance(labels, Mapping | Set):
+        labels = list(labels)  # such as an array, or the values of a dict
+    try:
+        return read_label_data(labels, source)
+    except ModelError as error:
+        raise (UsageError(str(error)) if source == "labels" else error) from None
+
+
+def _label_source(labels: object, otherwise: str) -> str:
+    return os.fspath(labels) if isinstance(labels, str | os.PathLike) else otherwise

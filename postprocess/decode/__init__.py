@@ -1,0 +1,1 @@
+"""From a network's outputs to one detection for each object."""

@@ -1,0 +1,76 @@
+"""Turning overlapping candidates into one detection each. Results come best first."""
+
+import cv2
+import numpy as np
+
+from tercel.common.arrays import Array
+from tercel.models.recipe.settings import NmsRecipe
+from tercel.postprocess.decode.decoder import Candidates
+from tercel.postprocess.overlap import areas, intersections
+
+_CLASS_SPACING = 1e6  # pixels by which each class is moved along x, clear of the others
+
+
+def suppress(candidates: Candidates, nms: NmsRecipe) -> Candidates:
+    """Of equal scores the earlier candidate wins, so results are the same on every machine."""
+    if len(candidates.scores) < 2:
+        return candidates
+    if nms.method == "merge-cells":
+        candidates = _merge_cells(candidates)
+    elif nms.method == "weighted":
+        return _weighted(candidates, nms.iou)
+    elif nms.method != "none":
+        return candidates.take(_greedy(candidates, nms.iou, nms.method == "per-class"))
+    return candidates.take(np.argsort(-candidates.scores, kind="stable"))
+
+
+def _greedy(candidates: Candidates, iou: float, per_class: bool) -> Array:
+    """The rows that overlap no better kept row by more than `iou`."""
+    rectangles = candidates.boxes.copy()
+    rectangles[:, 2:] -= rectangles[:, :2]
+    if per_class:
+        rectangles[:, 0] += candidates.class_ids * _CLASS_SPACING
+    # OpenCV wants scores above its threshold of 0, and sorts them stably.
+    scores = [score or 1e-30 for score in candidates.scores.tolist()]
+    return np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), scores, 0, iou), np.intp)
+
+
+def _weighted(candidates: Candidates, iou: float) -> Candidates:
+    """BlazeFace's way: the best box becomes the score-weighted mean of those that overlap it."""
+    boxes, scores, class_ids, keypoints = candidates
+    points = boxes if keypoints is None else np.hstack([boxes, keypoints.reshape(len(boxes), -1)])
+    weights, sizes = np.maximum(scores, 1e-30, dtype=np.float64), areas(boxes)
+    pending = np.argsort(-scores, kind="stable")
+    leaders, means = [], []
+    while len(pending):
+        best = pending[0]
+        shared = intersections(boxes[best], boxes[pending])
+        joins = shared > iou * (sizes[best] + sizes[pending] - shared)
+        joins[0] = True
+        group, pending = pending[joins], pending[~joins]
+        leaders.append(best)
+        means.append(np.einsum("n,nk->k", weights[group], points[group]) / weights[group].sum())
+    merged = np.array(means)
+    keypoints = None if keypoints is None else merged[:, 4:].reshape(len(merged), -1, 2)
+    return Candidates(merged[:, :4], scores[leaders], class_ids[leaders], keypoints)
+
+
+def _merge_cells(cells: Candidates) -> Candidates:
+    """FOMO's way: cells of a class that touch, if only at a corner, become one box."""
+    size = cells.boxes[0, 2:] - cells.boxes[0, :2]
+    corners = cells.boxes[:, :2]
+    across, down = np.rint((corners - corners.min(axis=0)) / size).astype(np.intp).T
+    # Each class gets its own band of one picture, with an empty row between bands.
+    down += np.unique(cells.class_ids, return_inverse=True)[1] * (down.max() + 2)
+    picture = np.zeros((down.max() + 1, across.max() + 1), np.uint8)
+    picture[down, across] = 1
+    count, components = cv2.connectedComponents(picture, connectivity=8)
+    groups = components[down, across] - 1
+
+    boxes = np.tile([np.inf, np.inf, -np.inf, -np.inf], (count - 1, 1))
+    np.minimum.at(boxes[:, :2], groups, cells.boxes[:, :2])
+    np.maximum.at(boxes[:, 2:], groups, cells.boxes[:, 2:])
+    scores, class_ids = np.zeros(count - 1, np.float32), np.zeros(count - 1, np.int64)
+    np.maximum.at(scores, groups, cells.scores)
+    class_ids[groups] = cells.class_ids
+    return Candidates(boxes, scores, class_ids)

@@ -1,0 +1,1 @@
+"""Work on pixels, whatever they are for: turning, converting colours and scaling."""

@@ -1,0 +1,148 @@
+"""Three YUV planes to colour pixels of another size, in one pass: the kernel's contract and twin.
+
+All of it is integer arithmetic, so every CPU gives the same bytes. A plane is blended down and
+then across, with weights in 256ths. That leaves a sample, less 128, in 256ths, for the matrix.
+"""
+
+import ctypes
+import logging
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tercel.common.arrays import Array
+from tercel.inference.jit.library import Addresses, load_kernels
+from tercel.inference.kernels.simd import Isa, usable_isas
+from tercel.inference.kernels.specs import Spec
+from tercel.inference.memory.buffers import address_of
+from tercel.inference.run.segment import Kernel
+from tercel.inference.run.self_check import WrongKernelError
+
+_log = logging.getLogger(__name__)
+
+FRACTION_BITS = 8
+ONE = 1 << FRACTION_BITS
+MATRIX_BITS = 13  # the most for which no sum overflows int32
+_MOST_LANES = 64
+
+
+class Taps(NamedTuple):
+    """Where the output's pixels lie along one axis of the planes, in 256ths of a sample."""
+
+    pixels: int
+    luma: Array  # int32, with the last repeated to fill any vector
+    chroma: Array
+
+
+class ScaleParams(NamedTuple):
+    """A unit is an output row. The scratch is three lines, `line_pitch` apart."""
+
+    y: int
+    u: int
+    v: int
+    y_pitch: int
+    u_pitch: int
+    v_pitch: int
+    luma_rows: int
+    chroma_rows: int
+    luma_columns: int
+    chroma_columns: int
+    matrix: int
+    output: int
+    width: int
+    line_pitch: int
+
+
+class Scale(Spec, frozen=True):
+    package = "tercel.preprocess.pixels"
+    module = "scaling_kernel"
+    Params = ScaleParams
+
+
+# Takes uint8 planes whose rows are dense, the taps across and down, and a `fixed_point` matrix.
+Scaler = Callable[[Sequence[Array], Taps, Taps, Array], Array]
+
+
+@lru_cache(maxsize=256)
+def taps(start: int, stop: int, pixels: int, subsampling: int) -> Taps:
+    """Spread `pixels` evenly over [start, stop), blending in no sample from outside it."""
+    covered = range(start, stop)
+    index = np.arange(pixels + _MOST_LANES, dtype=np.int64).clip(max=pixels - 1)
+    centres = 2 * pixels * start + (2 * index + 1) * len(covered)  # times 2 * pixels
+
+    def positions(step: int) -> Array:
+        nearest: Array = (centres * ONE + pixels * step) // (2 * pixels * step) - ONE // 2
+        return nearest.clip(covered[0] // step * ONE, covered[-1] // step * ONE).astype(np.int32)
+
+    return Taps(pixels, positions(1), positions(subsampling))
+
+
+def fixed_point(matrix: Array) -> Array:
+    """A 3x4 matrix that takes (Y, U, V, 1) to a colour, as the kernel wants it."""
+    offsets = (matrix @ [128, 128, 128, 1] + 0.5) * ONE  # the half makes the last shift round
+    whole: Array = np.rint(np.column_stack([matrix[:, :3], offsets]) * (1 << MATRIX_BITS))
+    return whole.astype(np.int32, order="C")
+
+
+def scale_plainly(planes: Sequence[Array], across: Taps, down: Taps, matrix: Array) -> Array:
+    """The kernel's twin."""
+
+    def blend_rows(samples: Array, positions: Array) -> Array:
+        first, weight = np.divmod(positions, ONE)
+        above, below = (samples[rows].astype(np.int64) for rows in (first, first + (weight > 0)))
+        blended: Array = above * ONE + (below - above) * weight[:, None]
+        return blended
+
+    def resized(plane: Array, columns: Array, rows: Array) -> Array:
+        lines = blend_rows(plane, rows[: down.pixels]) - 128 * ONE
+        return blend_rows(lines.T, columns[: across.pixels]).T >> FRACTION_BITS
+
+    luma = resized(planes[0], across.luma, down.luma)
+    chroma = [resized(plane, across.chroma, down.chroma) for plane in planes[1:]]
+    sums = np.dstack([luma, *chroma]) @ matrix[:, :3].T + matrix[:, 3]
+    pixels: Array = (sums >> (MATRIX_BITS + FRACTION_BITS)).clip(0, 255)
+    return pixels.astype(np.uint8, order="C")
+
+
+@cache
+def best_scaler() -> Scaler:
+    """The kernel on the best instruction set that proves right, or else its twin."""
+    for isa in usable_isas():
+        try:
+            return native_scaler(isa)
+        except WrongKernelError:
+            _log.warning("Scaling gives wrong results with %s; using a slower way.", isa.name)
+    return scale_plainly
+
+
+def native_scaler(isa: Isa) -> Scaler:
+    return partial(_run, Kernel(load_kernels([Scale()], isa, _check)[Scale()]))
+
+
+def _run(
+    kernel: Callable[..., int], planes: Sequence[Array], across: Taps, down: Taps, matrix: Array
+) -> Array:
+    output = np.empty((down.pixels, across.pixels, 3), np.uint8)
+    lines = np.empty((3, planes[0].shape[1] + 1), np.int16)  # the last sample's neighbour is read
+    tables = down.luma, down.chroma, across.luma, across.chroma, matrix, output
+    params = (ctypes.c_int64 * len(ScaleParams._fields))(
+        *map(address_of, planes),
+        *[plane.strides[0] for plane in planes],
+        *map(address_of, tables),
+        across.pixels,
+        lines.strides[0],
+    )
+    kernel(ctypes.addressof(params), 0, down.pixels, address_of(lines))
+    return output
+
+
+def _check(kernels: Addresses, _new: list[Spec]) -> None:
+    rng = np.random.default_rng(0)
+    planes = [rng.integers(0, 256, (18 // step, 150 // step), np.uint8) for step in (1, 2, 2)]
+    matrix = fixed_point(np.array([[1, 0.1, 1.4, -190], [1.1, -0.3, -0.7, 130], [1, 2, 0, -250]]))
+    for stop in (6, 150):  # narrower than a vector, and wider
+        job = planes, taps(1, stop, 67, 2), taps(0, 18, 11, 2), matrix
+        if not np.array_equal(_run(Kernel(kernels[Scale()]), *job), scale_plainly(*job)):
+            raise WrongKernelError(Scale().name)

@@ -1,0 +1,82 @@
+"""Colour pictures from a decoder's frames.
+
+Scaling and colour conversion are both linear, so they commute: resizing the three planes and
+then converting gives the picture that converting and then resizing would, but converts only as
+many pixels as the model takes.
+"""
+
+import threading
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from tercel.common.arrays import Array
+from tercel.common.geometry import Region, Size
+from tercel.preprocess.pixels.scaling import best_scaler, fixed_point, taps
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+
+# How many pixels share a chroma sample, across and down, in the formats with three 8-bit planes.
+_SUBSAMPLING = {
+    f"{family}{name}p": steps
+    for family in ("yuv", "yuvj")
+    for name, steps in {"420": (2, 2), "422": (2, 1), "440": (1, 2), "444": (1, 1)}.items()
+}
+# The weights of red and blue in luma, by AVColorSpace. FFmpeg reads an untagged picture as BT.601.
+_BT601 = (0.299, 0.114)
+_LUMA_WEIGHTS = {1: (0.2126, 0.0722), 2: _BT601, 5: _BT601, 6: _BT601, 9: (0.2627, 0.0593)}
+_FULL_RANGE = 2
+
+_per_thread = threading.local()
+
+
+def to_bgr(picture: "VideoFrame") -> Array:
+    """The whole picture, from any pixel format, as FFmpeg converts it."""
+    if not hasattr(_per_thread, "reformatter"):
+        from av.video.reformatter import VideoReformatter
+
+        _per_thread.reformatter = VideoReformatter()
+    converted = _per_thread.reformatter.reformat(picture, format="bgr24", threads=1)
+    return np.array(converted.to_ndarray(), order="C", copy=True if converted is picture else None)
+
+
+def can_scale(picture: "VideoFrame") -> bool:
+    return (
+        picture.format.name in _SUBSAMPLING
+        and picture.colorspace in _LUMA_WEIGHTS
+        and picture.planes[0].line_size > 0
+    )
+
+
+def scale(picture: "VideoFrame", region: Region, size: Size, order: Literal["rgb", "bgr"]) -> Array:
+    """A region of the picture at `size`, sampled at the points that `cv2.INTER_LINEAR` takes."""
+    name = picture.format.name
+    x1, y1, x2, y2 = region
+    across, down = _SUBSAMPLING[name]
+    full_range = picture.color_range == _FULL_RANGE or name.startswith("yuvj")
+    return best_scaler()(
+        [np.asarray(plane).reshape(-1, plane.line_size) for plane in picture.planes],
+        taps(x1, x2, size[0], across),
+        taps(y1, y2, size[1], down),
+        _matrix(picture.colorspace, full_range, order),
+    )
+
+
+@cache
+def _matrix(colorspace: int, full_range: bool, order: str) -> Array:
+    """The 3x4 matrix that takes (Y, U, V, 1) to a colour."""
+    red, blue = _LUMA_WEIGHTS[colorspace]
+    green = 1 - red - blue
+    rgb = np.array(
+        [
+            [1, 0, 2 * (1 - red)],
+            [1, -2 * blue * (1 - blue) / green, -2 * red * (1 - red) / green],
+            [1, 2 * (1 - blue), 0],
+        ]
+    )
+    if not full_range:
+        rgb *= [255 / 219, 255 / 224, 255 / 224]
+    matrix = np.column_stack([rgb, -rgb @ [0 if full_range else 16, 128, 128]])
+    return fixed_point(matrix if order == "rgb" else matrix[::-1])

@@ -1,0 +1,1 @@
+"""Whatever gives frames. `capture` opens the source that a user names."""

@@ -1,0 +1,250 @@
+"""Opening whatever a user names as a source, and choosing which of its frames to analyse."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
+from numbers import Integral, Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from tercel.common.errors import UsageError
+from tercel.common.geometry import Size
+from tercel.common.text import printable
+from tercel.preprocess.frame import Frame
+from tercel.preprocess.sources.address import Address, is_address, public
+from tercel.preprocess.sources.files.folder import FrameFolder
+from tercel.preprocess.sources.files.media_file import MediaFile
+from tercel.preprocess.sources.options import SourceOptions
+from tercel.preprocess.sources.source import TIMED_BY_THE_CLOCK, Source
+
+if TYPE_CHECKING:
+    from tercel.preprocess.sources.live.usb import FoundCamera
+
+_USB_DEVICE = r"/dev/(video[0-9]+|v4l/.+)"
+_TIME_ROUNDING = 0.001  # seconds: Matroska and FLV store whole milliseconds
+_NO_OPTIONS = SourceOptions()
+_ONLY_FOR_CAMERAS = (
+    "A camera's size and frame rate can be set only for a USB camera or picam; leave them out, and"
+    " set a network camera's on its own page."
+)
+
+
+def frames(
+    source: str | os.PathLike[str] | int,
+    *,
+    fps: float | None = None,
+    max_frames: int | None = None,
+    camera_size: str | Size | None = None,
+    camera_fps: float | None = None,
+    camera_mode: str | Size | None = None,
+    rotate: int | None = None,
+    source_fps: float | None = None,
+    timeout: float | None = None,
+    verify_tls: bool = False,
+) -> Iterator[Frame]:
+    """The upright frames of a video, a photo, a folder, a camera, a stream or "-" (standard input).
+
+    A camera or stream gives its newest frame each time, and reconnects until the loop is left.
+
+    Args:
+        fps: Give at most this many frames per second of video.
+        max_frames: Stop after giving this many.
+        camera_size, camera_fps: What to ask of a USB or Raspberry Pi camera, such as "1280x720".
+        camera_mode: The Raspberry Pi camera's sensor mode, such as "1640x1232".
+        rotate: Turn the picture clockwise by 90, 180 or 270 degrees, after its own rotation tag.
+        source_fps: The true frame rate of a recording that states none, or a wrong one.
+        timeout: The seconds that a camera or a server may take to answer.
+        verify_tls: Check the certificate of an rtsps:// or https:// address.
+
+    Raises:
+        TercelError: at once, if the source has no frame that can be read.
+    """
+    selection = Selection(fps, max_frames)
+    options = SourceOptions(
+        rotate=rotate,
+        source_fps=source_fps,
+        timeout=timeout,
+        verify_tls=verify_tls,
+        camera_size=camera_size,
+        camera_fps=camera_fps,
+        camera_mode=camera_mode,
+    )
+
+    def read() -> Iterator[Any]:
+        with open_source(source, options) as opened:
+            yield None
+            yield from selection.apply(opened)
+
+    reading = read()
+    next(reading)  # from here on, dropping it closes the source
+    return reading
+
+
+def open_source(
+    source: str | os.PathLike[str] | int,
+    options: SourceOptions = _NO_OPTIONS,
+    *,
+    name: str | None = None,
+    sound: bool = False,
+    threads: int = 1,
+    watch: bool = False,
+) -> Source:
+    """`sound` keeps a recording's sound for a writer, which must take it. `threads` decode.
+
+    With `watch`, it returns at once and keeps trying for ever, and a recording loops in real time.
+    """
+    check_source(source, options, watch)
+    text, kind = _as_text(source), _kind_of(source)
+    name = name or printable(public(text))
+
+    def open_recording(quiet: bool) -> Source:
+        if os.path.isdir(text):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+            return _retimed(FrameFolder(Path(text), name, quiet), options)
+        media = MediaFile(Path(text), name, sound=sound and not watch, threads=threads, quiet=quiet)
+        return _retimed(media, options)
+
+    def open_live() -> Source:
+        from tercel.preprocess.sources.live import opening
+
+        mode, timeout = options.mode, options.timeout
+        if kind == "picam":
+            return opening.open_picam(name, mode, watch, timeout=timeout)
+        if kind == "usb":
+            return opening.open_usb(text, name, mode, threads, watch, timeout=timeout)
+        if kind == "path":
+            return opening.open_looping(Path(text), name, open_recording, timeout=timeout)
+        stream_or_file = opening.open_address(
+            text, name, sound, threads, watch, timeout=timeout, verify_tls=options.verify_tls
+        )
+        return _retimed(stream_or_file, options)
+
+    if kind == "input":
+        opened = _retimed(MediaFile(None, "Standard input", sound=sound), options)
+        opened.name = "-"
+    else:
+        opened = open_recording(False) if kind == "path" and not watch else open_live()
+    opened.rotation = options.rotation
+    return opened
+
+
+def _retimed(source: Source, options: SourceOptions) -> Source:
+    if options.rate:
+        with ExitStack() as on_refusal:
+            on_refusal.enter_context(source).retime(options.rate)
+            on_refusal.pop_all()
+    return source
+
+
+def check_source(source: object, options: SourceOptions = _NO_OPTIONS, watch: bool = False) -> None:
+    """Raise `UsageError` for what is wrong in itself. Nothing is opened."""
+    if not isinstance(source, str | os.PathLike | int) or not _is_possible(source):
+        raise UsageError(
+            "The source must be the path of a video, a photo or a folder, a camera, the address of"
+            " a stream, or '-'."
+        )
+    if _kind_of(source) == "input" and watch:
+        raise UsageError("Standard input cannot be watched; give a camera, a stream or a file.")
+    for option, reason in unfit_options(source, watch).items():
+        if getattr(options, option):
+            raise UsageError(reason)
+
+
+def unfit_options(source: str | os.PathLike[str] | int, watch: bool) -> dict[str, str]:
+    """The options that cannot apply to this source, each with the message that refuses it."""
+    kind = _kind_of(source)
+    address = Address.parse(_as_text(source)) if kind == "address" else None
+    is_camera = kind in ("usb", "picam")
+    unfit = {}
+    if not is_camera:
+        unfit["camera_size"] = unfit["camera_fps"] = _ONLY_FOR_CAMERAS
+    if kind != "picam":
+        unfit["camera_mode"] = "--camera-mode is only for picam; leave it out."
+    if not (is_camera or address or watch):
+        unfit["timeout"] = "--timeout is only for a camera or an address; leave it out."
+    if not (address and address.scheme in ("rtsps", "https")):
+        unfit["verify_tls"] = (
+            "--verify-tls is only for an rtsps:// or https:// address, since no other source has a"
+            " certificate; use such an address, or leave it out."
+        )
+    # Whether a web address gives a file or a stream shows only once it is open.
+    if is_camera or (address and (address.is_rtsp or watch)):
+        unfit["source_fps"] = TIMED_BY_THE_CLOCK
+    return unfit
+
+
+def is_path(source: str) -> bool:
+    """Whether this names a file or folder, rather than a camera, a stream or standard input."""
+    return not _is_possible(source) or _kind_of(source) == "path"
+
+
+def list_cameras() -> "list[FoundCamera]":
+    """The cameras that are plugged into this machine."""
+    from tercel.preprocess.sources.live.picam import pi_cameras
+    from tercel.preprocess.sources.live.usb import usb_cameras
+
+    return usb_cameras() + pi_cameras()
+
+
+def _as_text(source: str | os.PathLike[str] | int) -> str:
+    return str(source) if isinstance(source, int) else os.fspath(source)
+
+
+def _is_possible(source: str | os.PathLike[str] | int) -> bool:
+    text = _as_text(source)
+    return text.isdigit() if isinstance(source, int) else bool(text) and "\0" not in text
+
+
+def _kind_of(
+    source: str | os.PathLike[str] | int,
+) -> Literal["input", "picam", "usb", "address", "path"]:
+    text = _as_text(source)
+    if source == "-":
+        return "input"
+    if source == "picam":
+        return "picam"
+    if is_address(text):
+        return "address"
+    if isinstance(source, int):
+        return "usb"
+    if text.isascii() and text.isdigit() and len(text) <= 3:  # unless a file has that name
+        return "path" if isinstance(source, os.PathLike) or os.path.lexists(text) else "usb"
+    devices = (path for path in (text, os.path.realpath(text)) if path.startswith("/dev/"))
+    return "usb" if any(re.fullmatch(_USB_DEVICE, path) for path in devices) else "path"
+
+
+@dataclass(frozen=True)
+class Selection:
+    fps: float | None = None
+    max_frames: int | None = None
+
+    def __post_init__(self) -> None:
+        fps: object = self.fps
+        if fps is not None and not (isinstance(fps, Real) and 0 < float(fps) < math.inf):
+            raise UsageError(f"fps is {fps!r}; give a number above 0.")
+        count: object = self.max_frames
+        if count is not None and not (isinstance(count, Integral) and int(count) > 0):
+            raise UsageError(f"max_frames is {count!r}; give a whole number above 0.")
+
+    def apply(self, source: Source) -> Iterator[Frame]:
+        given = source.frames()
+        return islice(_thin(given, self.fps) if self.fps else given, self.max_frames)
+
+    def expected_frames(self, source: Source) -> int | None:
+        count = source.expected_frames
+        if count and self.fps:
+            count = min(count, math.ceil(count * self.fps / source.rate))
+        return min(filter(None, (count, self.max_frames)), default=None)
+
+
+def _thin(source: Iterable[Frame], fps: float) -> Iterator[Frame]:
+    """The first frame in each 1/fps of a second, so that rounding never adds up to a drift."""
+    last_slot = -1
+    for frame in source:
+        slot = math.floor((frame.time + _TIME_ROUNDING) * fps)
+        if slot > last_slot:
+            last_slot = slot
+            yield frame

@@ -1,0 +1,1 @@
+"""Reading and decoding with FFmpeg, as files and live sources both do."""

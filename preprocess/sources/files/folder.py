@@ -1,0 +1,74 @@
+"""A folder of photos, read as the frames of one video."""
+
+import logging
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+from tercel.common.text import printable
+from tercel.preprocess.frame import Frame
+from tercel.preprocess.sources.ffmpeg.container import PHOTO_SUFFIXES
+from tercel.preprocess.sources.files.media_file import MediaFile
+from tercel.preprocess.sources.source import Source, SourceError
+
+log = logging.getLogger(__name__)
+
+
+class FrameFolder(Source):
+    def __init__(self, folder: Path, name: str, quiet: bool = False) -> None:
+        self.name, self._quiet = name, quiet
+        try:
+            photos = [path for path in folder.iterdir() if _is_photo(path)]
+        except OSError as error:
+            raise SourceError(f"Cannot read {name}: {error.strerror}.") from None
+        if not photos:
+            raise SourceError(
+                f"The folder {name} holds no photos to read as frames; give one video, or use"
+                " `tercel batch` for videos and sub-folders."
+            )
+        self.files = self._photos = sorted(photos, key=_natural_order)
+        self.expected_frames = len(photos)
+        self.is_still = len(photos) == 1
+        self._frames = self._read()
+        self._first = next(self._frames, None)
+        if self._first is None:
+            raise SourceError(f"None of the photos in {name} can be read.")
+
+    def __iter__(self) -> Iterator[Frame]:
+        first, self._first = self._first, None
+        if first is not None:
+            yield first
+        del first
+        yield from self._frames
+
+    def retime(self, rate: Fraction) -> None:
+        assert self._first is not None
+        self.rate, self._first.duration = rate, float(1 / rate)
+
+    def _read(self) -> Iterator[Frame]:
+        first_index = None
+        told: set[str] = set()
+        for index, path in enumerate(self._photos):
+            try:
+                with MediaFile(path, printable(path), quiet=self._quiet, told=told) as photo:
+                    frame = next(iter(photo))
+            except SourceError as error:
+                if not self._quiet:
+                    log.warning("Skipping frame %d. %s", index, error)
+                continue
+            first_index = index if first_index is None else first_index
+            frame.index, frame.time = index, float((index - first_index) / self.rate)
+            frame.duration = float(1 / self.rate)
+            yield frame
+
+
+def _is_photo(path: Path) -> bool:
+    # macOS leaves a hidden "._name.jpg", which is no photo, beside each one on a memory card.
+    return path.suffix.lower() in PHOTO_SUFFIXES and path.name[0] != "." and path.is_file()
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    """Sorts "frame2" before "frame10"."""
+    parts = re.split(r"([0-9]+)", path.stem.casefold())
+    return [int(part) if odd % 2 else part for odd, part in enumerate(parts)], path.name

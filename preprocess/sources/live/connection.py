@@ -1,0 +1,203 @@
+"""One connection to a camera: a thread that reads it, and another that decodes.
+
+With reading apart, nothing piles up unseen in a socket or a driver, and the backlog between the
+two shows how late the decoder is without any trust in the camera's clock.
+"""
+
+import logging
+import math
+import threading
+import time
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.format import Flags
+
+from tercel.preprocess.frame import Frame
+from tercel.preprocess.sources.ffmpeg.container import picture_stream
+from tercel.preprocess.sources.ffmpeg.pictures import FrameMaker, decoder_of
+from tercel.preprocess.sources.live.backlog import LATE_SECONDS, Backlog
+from tercel.preprocess.sources.live.source import Camera, LiveSource
+from tercel.preprocess.sources.source import DEFAULT_RATE, SourceError
+from tercel.preprocess.sources.web import connect
+
+log = logging.getLogger(__name__)
+
+PICTURE_SECONDS = 30.0  # to wait for a key frame while other packets come
+# FFmpeg keeps what it reads while it studies a stream, and that is lag.
+BRIEF_STUDY = {"analyzeduration": "500000", "fpsprobesize": "0", "fflags": "-genpts"}
+# FFmpeg numbers these formats' frames at a rate that it assumes.
+_UNTIMED_FORMATS = ("mpjpeg", "rawvideo", "_pipe")
+_SEGMENTED_FORMATS = {"hls", "dash"}
+_FASTEST_RATE = 240
+_POLL_SECONDS = 0.005
+_HICCUP_SECONDS = 60.0  # skips that are further apart are put down to a busy moment
+
+
+class EncodedCamera(Camera):
+    """A camera that FFmpeg reads."""
+
+    advice = "use the camera's substream, or lower its resolution or frame rate"
+
+    def __init__(self, name: str, threads: int = 1, timeout: float | None = None) -> None:
+        self.name, self._threads = name, threads
+        self.deadlines = connect.Deadlines.of(timeout)
+        self._last_skip = -math.inf
+        self._has_played = self._has_advised = False
+        self._last_picture = 0.0
+
+    @abstractmethod
+    def connect(self) -> AbstractContextManager[InputContainer]: ...
+
+    def demux(self, container: InputContainer) -> Iterator["av.Packet[Any]"]:
+        """Packets that stay valid after the container is closed."""
+        return container.demux()
+
+    def check_first(self, frame: Frame) -> None:
+        """Sees the first frame of all."""
+
+    def play(self, source: LiveSource) -> None:
+        # FFmpeg's messages may quote the address, where a program has turned them on.
+        with av.logging.Capture() as messages, self.connect() as container:
+            stream = picture_stream(container, self.name)
+            stated = (stream.codec_context.framerate, stream.average_rate, stream.guessed_rate)
+            source.begin(next((r for r in stated if r and r <= _FASTEST_RATE), DEFAULT_RATE))
+            backlog = Backlog(source.drop)
+            is_intra = _is_intra(stream)
+            self._last_picture = time.monotonic()
+            failures: list[Exception] = []
+
+            def decode() -> None:
+                try:
+                    self._decode(container, stream, backlog, source)
+                except Exception as error:
+                    failures.append(error)
+
+            decoding = threading.Thread(target=decode, name="tercel-decoder", daemon=True)
+            decoding.start()
+            try:
+                for packet in self._read(container, stream, source):
+                    messages.clear()
+                    if failures:
+                        raise failures.pop()
+                    if not (is_intra and packet.is_corrupt):  # half a picture
+                        backlog.put(packet, is_intra or packet.is_keyframe, time.monotonic())
+            finally:
+                backlog.close()
+                decoding.join()
+
+    def _read(
+        self, container: InputContainer, stream: av.VideoStream, source: LiveSource
+    ) -> Iterator["av.Packet[Any]"]:
+        read_seconds = self.deadlines.read
+        picture_seconds = max(PICTURE_SECONDS, 2 * read_seconds)
+        pace = _Pace(source) if container.format.name in _SEGMENTED_FORMATS else None
+        latest = time.monotonic()
+        for packet in self._packets(container):
+            if source.stopping.is_set():
+                return
+            # When a read times out, FFmpeg hands over what it had held back, which is stale.
+            if time.monotonic() >= latest + read_seconds:
+                break
+            if packet is not None and packet.size and packet.stream_index == stream.index:
+                if pace and packet.dts is not None:
+                    pace.wait_for(float(packet.dts * packet.time_base))
+                latest = time.monotonic()
+                yield packet
+            if latest > self._last_picture + picture_seconds:
+                raise SourceError(
+                    f"No picture from {self.name} could be decoded in {picture_seconds:g} s; have"
+                    " the camera send key frames more often."
+                )
+        if time.monotonic() >= latest + read_seconds:
+            raise SourceError(
+                f"{self.name} sent no picture for {read_seconds:g} s; check the camera and its"
+                " connection, or give it a longer timeout."
+            )
+        raise SourceError(f"{self.name} stopped sending; check the camera and its connection.")
+
+    def _packets(self, container: InputContainer) -> Iterator["av.Packet[Any] | None"]:
+        """Until the first error. None stands for a moment in which a device had nothing."""
+        while True:
+            try:
+                yield from self.demux(container)
+                return
+            except av.BlockingIOError:
+                time.sleep(_POLL_SECONDS)
+                yield None
+            except (av.FFmpegError, IndexError):
+                return
+
+    def _decode(
+        self,
+        container: InputContainer,
+        stream: av.VideoStream,
+        backlog: Backlog,
+        source: LiveSource,
+    ) -> None:
+        decoder = decoder_of(stream, self._threads, may_hold_back=False)
+        make_frame = FrameMaker(stream, self.name, quiet=self._has_played)
+        tick = float(stream.time_base or 0) if _has_times(container) else 0.0
+        is_intra = _is_intra(stream)
+        is_owed = False  # a picture, however late: a slow decoder must still show something
+        while (arrival := backlog.take(is_intra)) and not source.stopping.is_set():
+            if arrival.follows_gap and not is_intra:
+                decoder.flush_buffers()
+                is_owed = True
+                self._note_skip()
+            try:
+                pictures = decoder.decode(arrival.packet)
+            except av.FFmpegError:
+                continue
+            for picture in pictures:
+                if picture.is_corrupt:
+                    source.drop(1)
+                    continue
+                self._last_picture = time.monotonic()
+                frame = make_frame(picture)
+                is_stale = len(backlog) > max(1, LATE_SECONDS * source.rate)
+                if is_stale and not (is_owed or is_intra):
+                    source.drop(1)
+                    continue
+                if not self._has_played:
+                    self._has_played = True
+                    self.check_first(frame)
+                ticks, is_owed = picture.best_effort_timestamp, False
+                stated = ticks * tick if tick and ticks is not None else None
+                source.offer(frame, stated, arrival.time)
+
+    def _note_skip(self) -> None:
+        previous, self._last_skip = self._last_skip, time.monotonic()
+        if self._last_skip < previous + _HICCUP_SECONDS and not self._has_advised:
+            self._has_advised = True
+            message = "Decoding cannot keep up with %s, and skips to key frames; %s."
+            log.warning(message, self.name, self.advice)
+
+
+def _is_intra(stream: av.VideoStream) -> bool:
+    """Whether each picture stands alone. Some of FFmpeg's devices hand over finished frames."""
+    codec = stream.codec_context.codec
+    return codec.intra_only or codec.name == "wrapped_avframe"
+
+
+def _has_times(container: InputContainer) -> bool:
+    kind = container.format
+    return not (kind.name.endswith(_UNTIMED_FORMATS) or Flags.no_timestamps in Flags(kind.flags))
+
+
+class _Pace:
+    """Spreads out packets that come seconds at a time."""
+
+    def __init__(self, source: LiveSource) -> None:
+        self._stopping = source.stopping
+        self._offset: float | None = None
+
+    def wait_for(self, stated: float) -> None:
+        now = time.monotonic()
+        if self._offset is None or abs(stated + self._offset - now) > connect.READ_SECONDS:
+            self._offset = now - stated
+        self._stopping.wait(stated + self._offset - now)

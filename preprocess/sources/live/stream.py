@@ -1,0 +1,95 @@
+"""A camera on the network."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from tercel.preprocess.sources.files import http_file
+from tercel.preprocess.sources.files.http_file import Download
+from tercel.preprocess.sources.files.media_file import MediaFile
+from tercel.preprocess.sources.live.connection import BRIEF_STUDY, EncodedCamera
+from tercel.preprocess.sources.live.multipart import reframed
+from tercel.preprocess.sources.live.replay import Replay
+from tercel.preprocess.sources.live.source import LiveSource
+from tercel.preprocess.sources.source import SourceError
+from tercel.preprocess.sources.web import connect
+from tercel.preprocess.sources.web.body import AS_BYTES, UNSTUDIED
+
+
+class NotLiveError(SourceError):
+    """The address turned out to be that of a file."""
+
+
+class _SloppyPartError(Exception):
+    """FFmpeg read the start of a multipart stream, and stumbled later."""
+
+
+class Stream(EncodedCamera):
+    """With `watch`, a file at the address loops. Without, it is left to the caller."""
+
+    def __init__(self, dialler: connect.Dialler, threads: int, watch: bool) -> None:
+        super().__init__(dialler.name, threads, dialler.timeout)
+        self._dialler, self._watch = dialler, watch
+        self._replay = Replay(self._open_file, dialler.timeout or http_file.READ_SECONDS)
+        self._download: Download | None = None
+        self._is_file = self._is_sloppy = False
+
+    def play(self, source: LiveSource) -> None:
+        try:
+            (self._replay.play if self._is_file else super().play)(source)
+        except NotLiveError:
+            if not self._watch:
+                raise
+            self._is_file = True
+        except _SloppyPartError:
+            self._is_sloppy = True
+        except SourceError:
+            self._is_file = False  # a camera that is starting up may serve something else
+            raise
+
+    def interrupt(self) -> None:
+        if fetching := self._download:
+            fetching.interrupt()
+
+    @contextmanager
+    def connect(self) -> Iterator[InputContainer]:
+        with ExitStack() as opened:
+            container = None if self._is_sloppy else self._open_strictly()
+            yield opened.enter_context(container or self._open_sloppy(opened))
+
+    def demux(self, container: InputContainer) -> Iterator["av.Packet[Any]"]:
+        try:
+            yield from container.demux()
+        except av.InvalidDataError:
+            if container.format.name == "mpjpeg" and not self._is_sloppy:
+                raise _SloppyPartError from None
+            raise
+
+    def _open_strictly(self) -> InputContainer | None:
+        """None if it may be MJPEG that FFmpeg cannot split into pictures."""
+        is_rtsp = self._dialler.address.is_rtsp
+        # RTSP describes its streams up front.
+        study = BRIEF_STUDY | ({"analyzeduration": "1"} if is_rtsp else {})
+        with suppress(*([] if is_rtsp else [connect.NoVideoError])), ExitStack() as on_refusal:
+            container = on_refusal.enter_context(self._dialler.open(study, self.deadlines.read))
+            if not is_rtsp and connect.has_an_end(container):
+                raise NotLiveError(f"{self.name} now gives a file, not a stream; check the camera.")
+            if container.format.name != "mpjpeg" or container.streams.video[0].codec_context.width:
+                on_refusal.pop_all()
+                return container
+        return None
+
+    def _open_sloppy(self, opened: ExitStack) -> InputContainer:
+        raw = opened.enter_context(self._dialler.open(UNSTUDIED, self.deadlines.read, AS_BYTES))
+        container = reframed(raw, BRIEF_STUDY, self.deadlines.read)
+        self._is_sloppy = container is not None
+        if container is None:
+            raise SourceError(connect.no_video(self.name))
+        return container
+
+    def _open_file(self, quiet: bool) -> MediaFile:
+        self._download = Download(self._dialler)
+        return MediaFile(self._download, self.name, threads=self._threads, quiet=quiet)

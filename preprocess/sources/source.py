@@ -1,0 +1,105 @@
+"""What the pipeline needs of anything that gives frames."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Self
+
+from tercel.common.errors import TercelError, UsageError
+from tercel.preprocess.frame import Frame
+from tercel.preprocess.pixels.orientation import UPRIGHT, Orientation
+
+if TYPE_CHECKING:
+    from tercel.preprocess.sources.soundtrack import Soundtrack
+
+DEFAULT_RATE = Fraction(25)  # FFmpeg's, for pictures that come with no times
+RATE_IS_ASSUMED = (  # a log message, for a source's name and its rate
+    "%s states no frame rate, so %g frames a second are assumed. If that is wrong, so are its"
+    " times, tracks and counts; give the true rate with --source-fps."
+)
+TIMED_BY_THE_CLOCK = (
+    "--source-fps is for recordings, and a live source is timed by the clock; leave it out."
+)
+
+
+class SourceError(TercelError):
+    """A video, photo, folder, camera or stream cannot be read."""
+
+
+@dataclass
+class Health:
+    """How a live source is doing. Its threads keep this up to date.
+
+    Attributes:
+        frames: All that arrived, including those dropped.
+        dropped: Those passed over for a newer one, since the first was taken.
+        reconnects: How often it came back after an outage.
+        problem: Why it is offline, in a sentence without credentials.
+    """
+
+    online: bool = True
+    frames: int = 0
+    dropped: int = 0
+    reconnects: int = 0
+    problem: str | None = None
+
+
+class Source(ABC):
+    """An open source. It can be read once, and has a first frame unless it is being watched.
+
+    Attributes:
+        name: What records and messages call it.
+        rate: Nominal frames per second. Times never come from it where there are timestamps.
+        expected_frames: A guess, fit only for a progress bar.
+        is_still: It holds one picture.
+        is_live: It does not wait for its reader. Iterating gives the newest frame not yet given,
+            waits through outages, and ends only on `interrupt`.
+        health: How it is doing, if it is live.
+        may_stall: Reading can wait indefinitely for another program.
+        files: The paths or descriptors that it reads, which no output may overwrite.
+        sound: Its sound, if it has any and that was asked for.
+        rotation: The turn that the user asked for, which `frames` applies.
+        frames_given: How many `frames` has given so far.
+    """
+
+    name: str
+    rate: Fraction = DEFAULT_RATE
+    expected_frames: int | None = None
+    is_still: bool = False
+    is_live: bool = False
+    health: Health = Health()
+    may_stall: bool = False
+    files: Sequence[os.PathLike[str] | int] = ()
+    sound: "Soundtrack | None" = None
+    rotation: Orientation = UPRIGHT
+    frames_given: int = 0
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Frame]: ...
+
+    def frames(self) -> Iterator[Frame]:
+        """What iterating gives, turned by `rotation`."""
+        # Unlike a generator, `map` does not keep the last frame alive while it waits for the next.
+        return map(self._give, self)
+
+    def _give(self, frame: Frame) -> Frame:
+        self.frames_given += 1
+        return frame._turn(self.rotation)
+
+    def retime(self, rate: Fraction) -> None:
+        """Before reading: space the frames evenly at `rate`, whatever the source says."""
+        raise UsageError(TIMED_BY_THE_CLOCK)
+
+    def interrupt(self) -> None:  # noqa: B027
+        """From any thread: make a stalled read end as if the source had."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release the source. No thread may be reading it."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
