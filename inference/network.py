@@ -13,13 +13,13 @@ from tercel.common.arrays import Array
 from tercel.common.cores import available_cores
 from tercel.common.errors import TercelError, UsageError
 from tercel.inference import arithmetic
+from tercel.inference.backends import BACKENDS, checked_backends
 from tercel.inference.formats.tflite import read_model
 from tercel.inference.graph import Graph, Shape, Tensor
 from tercel.inference.ops.support import check_operators
 from tercel.inference.passes.free_axes import example_shapes, has_free_axes
 from tercel.inference.passes.specialize import fold_constants
 from tercel.inference.plan.plan import Job, Plan
-from tercel.inference.plan.tasks import BACKENDS, checked_backends
 from tercel.inference.run.plans import Plans
 from tercel.inference.session import Session
 

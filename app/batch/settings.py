@@ -12,7 +12,7 @@ from tercel.app.batch.copies import Copies, anchor_file
 from tercel.app.detection.detector import Detector
 from tercel.app.options.pipeline import PipelineOptions
 from tercel.app.options.values import DEFAULT_MAX_DETECTIONS, DEFAULT_SCORE
-from tercel.inference.plan.tasks import BACKENDS
+from tercel.inference.backends import BACKENDS
 from tercel.models.labels.classes import find_classes
 from tercel.models.recognise.recognition import open_model
 

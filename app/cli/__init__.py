@@ -1,8 +1,8 @@
 """The `tercel` command.
 
-Each name in `COMMANDS` is a module in `commands/` with a function `command`, whose docstring is its help.
-A module may add `SUBCOMMANDS`, a mapping of names to further functions. These modules import
-anything heavy inside their functions, so that `--help` answers at once.
+Each name in `COMMANDS` is a module in `commands/` with a function `command`, whose docstring is
+its help. A module may add `SUBCOMMANDS`, a mapping of names to further functions. These modules
+import anything heavy inside their functions, so that `--help` answers at once.
 """
 
 import atexit

@@ -24,8 +24,8 @@ from tercel.common.arrays import Array
 from tercel.common.errors import UsageError
 from tercel.common.forks import ForkSafeLock
 from tercel.common.geometry import Region, Size
+from tercel.inference.backends import BACKENDS
 from tercel.inference.network import Network
-from tercel.inference.plan.tasks import BACKENDS
 from tercel.inference.session import Session
 from tercel.models.labels.classes import find_classes
 from tercel.models.labels.fitting import shown_names

@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 
 from tercel.app.detection.variants import ModelVariants
+from tercel.inference.backends import BACKENDS
 from tercel.inference.graph import Graph, Tensor
 from tercel.inference.network import Network
 from tercel.inference.passes.free_axes import example_shapes
 from tercel.inference.passes.specialize import specialize
 from tercel.inference.plan.plan import Job
-from tercel.inference.plan.tasks import BACKENDS
 from tercel.models.recipe.files import write_recipe
 from tercel.models.recognise.evidence import NotADetectorError
 from tercel.models.recognise.recognition import LabelSource, Recognition, open_model, recognise

@@ -1,19 +1,17 @@
 """Decides where each node runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 
 from msgspec import Struct, field
 
 from tercel.common.arrays import Array
-from tercel.common.errors import ModelError, UsageError
+from tercel.common.errors import ModelError
 from tercel.inference.graph import Node, Tensor
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.limits import check_memory
 from tercel.inference.lowering.registry import Lowering, NoKernelError, Step, lower_node
 from tercel.inference.memory.buffers import buffer_of
 from tercel.inference.ops.fused import name_of
-
-BACKENDS = ("native", "reference")
 
 
 class Task(Struct):
@@ -24,17 +22,6 @@ class Task(Struct):
     reason: str
     steps: list[Step] = field(default_factory=list)
     packed: list[object] = field(default_factory=list)
-
-
-def checked_backends(backend: str | Sequence[str]) -> tuple[str, ...]:
-    names = backend.split(",") if isinstance(backend, str) else backend
-    names = names if isinstance(names, Iterable) else [names]
-    order = tuple(dict.fromkeys(str(name).strip() for name in names))
-    unknown = [name for name in order if name not in BACKENDS]
-    if unknown or not order:
-        problem = f"There is no backend {unknown[0]!r}" if unknown else "No backend is given"
-        raise UsageError(f"{problem}; choose from {', '.join(BACKENDS)}, in order of preference.")
-    return order
 
 
 def assign_tasks(

@@ -67,3 +67,7 @@ def parse_yaml(text: str, path: Path, *, holds_secrets: bool = False) -> Any:
 def printable(path: str | os.PathLike[str]) -> str:
     """A file name as valid text, even if the locale could not decode its bytes."""
     return os.fspath(path).encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -8,7 +8,6 @@ from time import perf_counter
 from typing import Annotated
 
 from tercel.app.cli.commands.detect import format_profile
-from tercel.app.cli.output.table import counted
 from tercel.app.cli.output.totals import format_totals
 from tercel.app.cli.parsing.declaring import Argument, Option, split_list
 from tercel.app.cli.parsing.options import (
@@ -19,6 +18,7 @@ from tercel.app.cli.parsing.options import (
     SourceFlags,
 )
 from tercel.common.errors import UsageError
+from tercel.common.text import counted
 from tercel.preprocess.sources.address import is_address
 
 log = logging.getLogger(__name__)

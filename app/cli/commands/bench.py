@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from tercel.app.cli.output.table import counted, format_table
+from tercel.app.cli.output.table import format_table
 from tercel.app.cli.parsing.declaring import Option
 from tercel.app.cli.parsing.options import ExecutorOptions, Inputs, Json, ModelArgument, Shapes
 from tercel.common.errors import UsageError
+from tercel.common.text import counted
 
 
 def command(

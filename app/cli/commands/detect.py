@@ -8,7 +8,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Annotated, Any
 
 from tercel.app.cli.output.progress import frame_progress
-from tercel.app.cli.output.table import counted, format_table
+from tercel.app.cli.output.table import format_table
 from tercel.app.cli.parsing.declaring import Argument, Option
 from tercel.app.cli.parsing.options import (
     DetectorOptions,
@@ -20,6 +20,7 @@ from tercel.app.cli.parsing.options import (
 )
 from tercel.app.cli.parsing.secrets import reveal
 from tercel.app.timing import STAGES, StageTimes
+from tercel.common.text import counted
 
 if TYPE_CHECKING:
     from tercel.app.pipeline.pipeline import Pipeline

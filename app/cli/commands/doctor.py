@@ -2,8 +2,8 @@
 
 import json
 
-from tercel.app.cli.output.table import counted
 from tercel.app.cli.parsing.options import Json
+from tercel.common.text import counted
 
 
 def command(as_json: Json = False) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
-from tercel.app.cli.output.table import counted, format_table
+from tercel.app.cli.output.table import format_table
 from tercel.app.cli.parsing.declaring import Option
 from tercel.app.cli.parsing.options import ModelArguments
+from tercel.common.text import counted
 
 InputSizes = Annotated[
     list[int] | None,

@@ -11,7 +11,7 @@ from rich import progress
 from tercel.app.batch.inputs import Input
 from tercel.app.batch.job import Entry
 from tercel.app.cli.output.console import error_console, shows_progress
-from tercel.app.cli.output.table import counted
+from tercel.common.text import counted
 
 log = logging.getLogger(__name__)
 

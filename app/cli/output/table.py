@@ -13,7 +13,3 @@ def format_table(rows: Sequence[Sequence[str]], alignment: str) -> str:
         ).rstrip()
         for row in rows
     )
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -15,7 +15,7 @@ from tercel.app.serve.config import section
 from tercel.app.serve.config.section import Reader, read_section
 from tercel.app.serve.config.variables import as_written
 from tercel.common.errors import TercelError, UsageError
-from tercel.inference.plan.tasks import checked_backends
+from tercel.inference.backends import checked_backends
 from tercel.models.fetch import catalogue
 from tercel.postprocess.draw.font import load_font
 from tercel.postprocess.scene.files import parse_scene, read_scene

@@ -6,10 +6,10 @@ import sys
 from collections import Counter
 from typing import Literal
 
-from tercel.app.cli.output.table import counted
 from tercel.app.tools.doctor.finding import Finding
 from tercel.app.tools.doctor.install import pip
 from tercel.common.errors import UsageError
+from tercel.common.text import counted
 
 _ESSENTIAL_DECODERS = ("h264", "mjpeg")  # what cameras send
 _OTHER_DECODERS = ("hevc", "mpeg4", "vp9", "av1", "png")

@@ -16,10 +16,10 @@ from typing import NamedTuple
 from tercel.app.tools.prepare.workloads import Workload, sizes_of, variants_of, workload_of
 from tercel.common.cache_dir import let_everyone_read
 from tercel.common.errors import TercelError, UsageError
+from tercel.inference.backends import BACKENDS
 from tercel.inference.jit.library import Check, keep_kernels
 from tercel.inference.kernels.simd import Isa, every_isa, usable_isas
 from tercel.inference.kernels.specs import Spec
-from tercel.inference.plan.tasks import BACKENDS
 from tercel.inference.run.plans import Plans, kernels_of
 from tercel.inference.run.self_check import WrongKernelError, check_kernels
 from tercel.models.fetch.download import public_address

@@ -290,7 +290,8 @@ def test_the_example_needs_no_file_of_the_users(tmp_path):
     """The brick's model and clip stand in for the two downloads."""
     clip, model = tmp_path / "brick.mp4", tmp_path / "red.tflite"
     program = f"""
-import pathlib, tercel.app.cli, tercel.models.fetch.catalogue as catalogue, tercel.app.demo_clip as demo
+import pathlib, tercel.app.cli
+import tercel.models.fetch.catalogue as catalogue, tercel.app.demo_clip as demo
 catalogue.Entry.fetch = lambda entry: {{"face": pathlib.Path({str(model)!r})}}[entry.name]
 demo.fetch_clip = lambda: pathlib.Path({str(clip)!r})
 tercel.app.cli.main()"""
