@@ -18,6 +18,69 @@ if TYPE_CHECKING:
 Colour = Literal["rgb", "bgr", "grey"]
 
 
+class Picture:
+    """A frame's pixels, converted only as far as each use needs.
+
+    Attributes:
+        size: Width and height when upright.
+        connection: Rises whenever a live source's frame does not continue from the one before.
+    """
+
+    def __init__(self, pixels: "VideoFrame | Array", orientation: Orientation) -> None:
+        self.connection = 0
+        self._orientation = orientation
+        self._decoded: VideoFrame | None = None
+        self._image: Array | None = None
+        if hasattr(pixels, "planes") and not isinstance(pixels, np.ndarray):
+            self._decoded = pixels
+            self.size = orientation.turn_size((pixels.width, pixels.height))
+        else:
+            self._image = orientation.upright(as_bgr(pixels))
+            self.size = (self._image.shape[1], self._image.shape[0])
+
+    @property
+    def image(self) -> Array:
+        """The upright BGR array, made when first asked for."""
+        if self._image is None:
+            assert self._decoded is not None
+            self._image = self._orientation.upright(yuv.to_bgr(self._decoded))
+        return self._image
+
+    def turn(self, turn: Orientation) -> None:
+        """Turn the picture further. A decoder's planes are left as they are."""
+        self._orientation = self._orientation.then(turn)
+        self.size = turn.turn_size(self.size)
+        if self._image is not None:
+            self._image = turn.upright(self._image)
+
+    def luma(self) -> tuple[Array, Orientation]:
+        """The luma, not copied if the decoder has it, and the turn that would stand it upright."""
+        if self._decoded is None or not yuv.can_scale(self._decoded):
+            return cv2.cvtColor(self.image, cv2.COLOR_BGR2GRAY), UPRIGHT
+        plane = self._decoded.planes[0]
+        rows = np.asarray(plane).reshape(-1, plane.line_size)
+        return rows[: plane.height, : plane.width], self._orientation
+
+    def scaled(self, size: Size, colour: Colour = "bgr", crop: Region | None = None) -> Array:
+        """A new uint8 [height, width, channels] array of the picture, or of `crop`, at `size`."""
+        width, height = self.size
+        x1, y1, x2, y2 = region = crop or (0, 0, width, height)
+        if not (0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height):
+            raise InputError(f"the crop {crop} is not inside a {width}x{height} frame.")
+        if min(size) < 1:
+            raise InputError(f"the size is {size}; give a width and a height of 1 or more.")
+        if self._decoded is not None and yuv.can_scale(self._decoded):
+            turn = self._orientation
+            stored = turn.stored_region(region, self.size)
+            order: Literal["rgb", "bgr"] = "rgb" if colour == "rgb" else "bgr"
+            small = turn.upright(yuv.scale(self._decoded, stored, turn.turn_size(size), order))
+        else:
+            small = cv2.resize(self.image[y1:y2, x1:x2], size, interpolation=cv2.INTER_LINEAR)
+            if colour == "rgb":
+                small = cv2.cvtColor(small, cv2.COLOR_BGR2RGB)
+        return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)[..., None] if colour == "grey" else small
+
+
 class Frame:
     """A decoded PyAV frame or a BGR array, seen upright.
 
@@ -46,16 +109,8 @@ class Frame:
         self.timestamp = timestamp
         self.duration = duration
         self.pixel_aspect = 1 / pixel_aspect if orientation.transpose else pixel_aspect
-        self._connection = 0  # rises whenever a live source does not continue its last frame
-        self._orientation = orientation
-        self._decoded: VideoFrame | None = None
-        self._image: Array | None = None
-        if hasattr(picture, "planes") and not isinstance(picture, np.ndarray):
-            self._decoded = picture
-            self.width, self.height = orientation.turn_size((picture.width, picture.height))
-        else:
-            self._image = orientation.upright(as_bgr(picture))
-            self.height, self.width = self._image.shape[:2]
+        self._picture = Picture(picture, orientation)
+        self.width, self.height = self._picture.size
 
     def __repr__(self) -> str:
         return f"<Frame {self.index} at {self.time:.3f} s, {self.width}x{self.height}>"
@@ -63,39 +118,21 @@ class Frame:
     @property
     def image(self) -> Array:
         """The upright picture as uint8 [height, width, BGR], made when first asked for."""
-        if self._image is None:
-            assert self._decoded is not None
-            self._image = self._orientation.upright(yuv.to_bgr(self._decoded))
-        return self._image
+        return self._picture.image
 
-    def _turn(self, turn: Orientation) -> "Frame":
-        """Turn this frame further, and return it. A decoder's planes are left as they are."""
-        self._orientation = self._orientation.then(turn)
-        self.width, self.height = turn.turn_size((self.width, self.height))
-        if turn.transpose:
-            self.pixel_aspect = 1 / self.pixel_aspect
-        if self._image is not None:
-            self._image = turn.upright(self._image)
-        return self
 
-    def _scaled(self, size: Size, colour: Colour = "bgr", crop: Region | None = None) -> Array:
-        """A new uint8 [height, width, channels] array of the picture, or of `crop`, at `size`."""
-        region = crop or (0, 0, self.width, self.height)
-        x1, y1, x2, y2 = region
-        if not (0 <= x1 < x2 <= self.width and 0 <= y1 < y2 <= self.height):
-            raise InputError(f"the crop {crop} is not inside a {self.width}x{self.height} frame.")
-        if min(size) < 1:
-            raise InputError(f"the size is {size}; give a width and a height of 1 or more.")
-        if self._decoded is not None and yuv.can_scale(self._decoded):
-            turn = self._orientation
-            stored = turn.stored_region(region, (self.width, self.height))
-            order: Literal["rgb", "bgr"] = "rgb" if colour == "rgb" else "bgr"
-            small = turn.upright(yuv.scale(self._decoded, stored, turn.turn_size(size), order))
-        else:
-            small = cv2.resize(self.image[y1:y2, x1:x2], size, interpolation=cv2.INTER_LINEAR)
-            if colour == "rgb":
-                small = cv2.cvtColor(small, cv2.COLOR_BGR2RGB)
-        return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)[..., None] if colour == "grey" else small
+def picture_of(frame: Frame) -> Picture:
+    """The internal side of a frame, which is no part of the public API."""
+    return frame._picture  # noqa: SLF001, RUF100
+
+
+def turn_frame(frame: Frame, turn: Orientation) -> None:
+    """Turn a frame further, in place."""
+    picture = picture_of(frame)
+    picture.turn(turn)
+    frame.width, frame.height = picture.size
+    if turn.transpose:
+        frame.pixel_aspect = 1 / frame.pixel_aspect
 
 
 def as_bgr(image: object) -> Array:

@@ -12,8 +12,7 @@ import cv2
 import numpy as np
 
 from tercel.common.arrays import Array
-from tercel.preprocess.frame import Frame
-from tercel.preprocess.pixels import yuv
+from tercel.preprocess.frame import Frame, picture_of
 
 LOOK_AGAIN_SECONDS = 2.0
 LINGER_SECONDS = 0.25  # after a change, so that tracks see their objects come to rest
@@ -43,7 +42,7 @@ class MotionGate:
 
     def needs_look(self, frame: Frame) -> bool:
         cells = _cells(frame)
-        view = (frame.width, frame.height, *cells.shape, frame._connection)
+        view = (frame.width, frame.height, *cells.shape, picture_of(frame).connection)
         if view != self._view:
             self._view, self._changed = view, frame.time
             self._watched = _watched(cells.shape, self._ignore) if self._ignore else None
@@ -87,18 +86,12 @@ class MotionGate:
 
 def _cells(frame: Frame) -> Array:
     """The upright luma, halved until it is small. Halving is OpenCV's fastest way to average."""
-    decoded = frame._decoded
-    is_planar = decoded is not None and yuv.can_scale(decoded)
-    if decoded is not None and is_planar:
-        plane = decoded.planes[0]
-        luma = np.asarray(plane).reshape(-1, plane.line_size)[: plane.height, : plane.width]
-    else:
-        luma = cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY)
+    luma, orientation = picture_of(frame).luma()
     while max(luma.shape) >= 2 * CELLS_ACROSS and min(luma.shape) >= 2:
         height, width = luma.shape[0] // 2, luma.shape[1] // 2
         even = luma[: 2 * height, : 2 * width]
         luma = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
-    return np.array(frame._orientation.upright(luma) if is_planar else luma)
+    return np.array(orientation.upright(luma))
 
 
 def _watched(shape: tuple[int, ...], ignore: Sequence[Polygon]) -> Array:

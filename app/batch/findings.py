@@ -8,7 +8,7 @@ from tercel.common.arrays import Array
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.draw.detections import class_colour
 from tercel.postprocess.scene.events import Tally
-from tercel.preprocess.frame import Frame
+from tercel.preprocess.frame import Frame, picture_of
 
 THUMBNAIL = (176, 132)
 _MOST_SPANS = 240  # for each label, as is the next
@@ -115,7 +115,9 @@ def _thumbnail(frame: Frame, box: Array, class_id: int) -> bytes:
     scale = min(THUMBNAIL[0] / (width * frame.pixel_aspect), THUMBNAIL[1] / height)
     size = (max(1, round(width * frame.pixel_aspect * scale)), max(1, round(height * scale)))
     # Frames are scaled by sampling, which would alias if it went all the way.
-    view = frame._scaled((2 * size[0], 2 * size[1]), crop=(left, top, left + width, top + height))
+    view = picture_of(frame).scaled(
+        (2 * size[0], 2 * size[1]), crop=(left, top, left + width, top + height)
+    )
     picture = cv2.resize(view, size, interpolation=cv2.INTER_AREA)
     first, last = (
         (round((x - left) * (size[0] - 1) / width), round((y - top) * (size[1] - 1) / height))

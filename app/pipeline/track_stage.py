@@ -16,7 +16,7 @@ from tercel.postprocess.scene.events import Event, Tally
 from tercel.postprocess.scene.shapes import Scene
 from tercel.postprocess.tracking.tracker import Tracker
 from tercel.postprocess.writers.records import Noted, record, rounded_time, tenths
-from tercel.preprocess.frame import Frame
+from tercel.preprocess.frame import Frame, picture_of
 
 
 class TrackStage:
@@ -38,7 +38,7 @@ class TrackStage:
         """`found` is None where the motion gate spared the network."""
         with self._lock:
             events = []
-            view = (frame.width, frame.height, frame._connection)
+            view = (frame.width, frame.height, picture_of(frame).connection)
             if view != self._view:
                 self._view = view
                 events += self._end_tracks()

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Self
 
 from tercel.common.errors import TercelError, UsageError
-from tercel.preprocess.frame import Frame
+from tercel.preprocess.frame import Frame, turn_frame
 from tercel.preprocess.pixels.orientation import UPRIGHT, Orientation
 
 if TYPE_CHECKING:
@@ -86,7 +86,9 @@ class Source(ABC):
 
     def _give(self, frame: Frame) -> Frame:
         self.frames_given += 1
-        return frame._turn(self.rotation)
+        if self.rotation != UPRIGHT:
+            turn_frame(frame, self.rotation)
+        return frame
 
     def retime(self, rate: Fraction) -> None:
         """Before reading: space the frames evenly at `rate`, whatever the source says."""

@@ -10,7 +10,7 @@ from tercel.common.arrays import Array
 from tercel.common.geometry import Region, Size
 from tercel.inference.network import TensorInfo
 from tercel.models.recipe.settings import InputRecipe
-from tercel.preprocess.frame import Frame
+from tercel.preprocess.frame import Frame, picture_of
 
 
 class Placement(NamedTuple):
@@ -57,7 +57,7 @@ class Feeder:
         width, height = size or self._size
         source = crop or (0, 0, frame.width, frame.height)
         x1, y1, x2, y2 = target = self._place(source, frame.pixel_aspect, (width, height))
-        pixels = frame._scaled((x2 - x1, y2 - y1), self._spec.colour, source)
+        pixels = picture_of(frame).scaled((x2 - x1, y2 - y1), self._spec.colour, source)
         if target != (0, 0, width, height):
             margins = (y1, height - y2, x1, width - x2)
             pad = (self._spec.pad,) * 3

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import tercel
+from tercel.preprocess.frame import picture_of
 from tercel.preprocess.motion import MotionGate
 from tests.support.clips import write_clip
 
@@ -94,7 +95,7 @@ def test_ignored_areas_are_upright(tmp_path):
 def test_a_new_size_or_connection_is_looked_at():
     sizes = [(640, 360)] * 10 + [(1, 1)] * 10 + [(900, 1)] * 10
     frames = [tercel.Frame(background(size), i, i / 10) for i, size in enumerate(sizes)]
-    frames[-1]._connection = 1
+    picture_of(frames[-1]).connection = 1
     assert looks(frames) == [0, 1, 2, 10, 11, 12, 20, 21, 22, 29]
 
 

@@ -6,6 +6,7 @@ import tercel
 from tercel.app.options.pipeline import PipelineOptions
 from tercel.app.pipeline.track_stage import TrackStage
 from tercel.postprocess.writers.records import Noted, record
+from tercel.preprocess.frame import picture_of
 
 WIDTH, HEIGHT = 640, 480
 GATE = {"lines": {"gate": [[0.5, 0], [0.5, 1]]}}
@@ -45,7 +46,7 @@ class Watch:
         """None stands for a frame that the motion gate skipped."""
         picture = np.broadcast_to(np.uint8(0), (*self.size[::-1], 3))
         frame = tercel.Frame(picture, len(self.results), self.time)
-        frame._connection = self.connection
+        picture_of(frame).connection = self.connection
         result = self.track_stage.follow(frame, detections)
         noted = Noted.of(result.detections, result.carried, result.events)
         self.results.append(result)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 
-from tercel.preprocess.frame import Frame
+from tercel.preprocess.frame import Frame, picture_of
 from tercel.preprocess.sources.ffmpeg.reading_thread import ReadingThread
 from tercel.preprocess.sources.live.clock import LiveClock
 from tercel.preprocess.sources.live.outages import OutageLog
@@ -106,7 +106,7 @@ class LiveSource(Source):
         frame.time = self._clock.place(stated, arrival)
         frame.timestamp = datetime.now(UTC) - timedelta(seconds=time.monotonic() - arrival)
         frame.duration = float(1 / self.rate)
-        frame._connection = self._connection
+        picture_of(frame).connection = self._connection
         health = self.health
         with self._lock:
             if self.stopping.is_set():

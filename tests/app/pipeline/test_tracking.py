@@ -13,6 +13,7 @@ import tercel
 from tercel.app.options.pipeline import PipelineOptions
 from tercel.app.pipeline.pipeline import Pipeline
 from tercel.app.timing import StageTimes
+from tercel.preprocess.frame import picture_of
 from tests.support import batches
 from tests.support.batches import MODEL, Bench
 from tests.support.clips import read_clip, write_clip
@@ -143,7 +144,7 @@ def test_a_live_source_is_tracked_afresh_on_each_lap_and_stops_from_another_thre
     for result in watched.results():
         events += result.events
         for track_id in result.detections.track_ids.tolist():
-            seen.setdefault(track_id, set()).add(result.frame._connection)
+            seen.setdefault(track_id, set()).add(picture_of(result.frame).connection)
         if 3 in seen:
             assert watched.counts()["zones"] == {"right": {"person": 1}}
             stopper = threading.Thread(target=watched.stop)

@@ -17,7 +17,7 @@ from tercel.inference.jit import store
 from tercel.inference.kernels.simd import every_isa
 from tercel.inference.kernels.simd.portable import Portable
 from tercel.inference.memory.buffers import address_of
-from tercel.preprocess.frame import Frame
+from tercel.preprocess.frame import Frame, picture_of
 from tercel.preprocess.pixels import scaling, yuv
 from tercel.preprocess.pixels.scaling import Scale, native_scaler, scale_plainly, taps
 from tests.support.kernels import AWKWARD, id_as_run, runnable
@@ -83,7 +83,7 @@ def test_it_is_bilinear_resizing_and_then_bt601(name, crop, size):
     )
     y, u, v = 1.16438 * (y - 16), u - 128, v - 128
     exact = np.dstack([y + 1.59603 * v, y - 0.39176 * u - 0.81297 * v, y + 2.01723 * u])
-    error = Frame(picture)._scaled(size, "rgb", crop) - exact.clip(0, 255)
+    error = picture_of(Frame(picture)).scaled(size, "rgb", crop) - exact.clip(0, 255)
     # Rounding costs half a level. On noise, a tap that is off by 1/512 can cost more than that.
     assert np.abs(error).max() < 2.5
     assert np.abs(error).mean() < 0.3
@@ -93,7 +93,7 @@ def test_it_is_bilinear_resizing_and_then_bt601(name, crop, size):
 @pytest.mark.parametrize("size", [(0, 8), (8, -1)])
 def test_an_empty_size_is_refused(size):
     with pytest.raises(tercel.TercelError, match="1 or more"):
-        Frame(noisy_picture("yuv420p")[0])._scaled(size)
+        picture_of(Frame(noisy_picture("yuv420p")[0])).scaled(size)
 
 
 def test_a_kernel_that_differs_from_its_twin_is_not_used_or_kept(monkeypatch, tmp_path, caplog):
@@ -113,8 +113,8 @@ def test_a_kernel_that_differs_from_its_twin_is_not_used_or_kept(monkeypatch, tm
 
 def test_only_the_first_start_imports_numba(tmp_path):
     script = (
-        "import av, sys; from tercel.preprocess.frame import Frame;"
-        "Frame(av.VideoFrame(8, 8))._scaled((4, 4)); print('numba' in sys.modules)"
+        "import av, sys; from tercel.preprocess.frame import Frame, picture_of;"
+        "picture_of(Frame(av.VideoFrame(8, 8))).scaled((4, 4)); print('numba' in sys.modules)"
     )
     environment = os.environ | {"TERCEL_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-c", script]

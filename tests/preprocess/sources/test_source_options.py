@@ -10,6 +10,7 @@ import pytest
 import tercel
 from tercel.app.serve.config.service import read_config
 from tercel.common.errors import UsageError
+from tercel.preprocess.frame import picture_of
 from tercel.preprocess.pixels.orientation import Orientation
 from tercel.preprocess.sources.capture import check_source, open_source
 from tercel.preprocess.sources.options import SourceOptions
@@ -42,8 +43,8 @@ def test_rotate_turns_clockwise_after_the_tag_and_keeps_the_yuv_path(tmp_path, t
     clip = write_clip(tmp_path / "a.mp4", 2, rotation=tag)
     upright = np.rot90(quarters(), tag[0] // 90)[:, :: -1 if tag[1] else 1]
     for frame in tercel.frames(clip, rotate=rotate):
-        frame._scaled((8, 8))
-        assert frame._image is None
+        picture_of(frame).scaled((8, 8))
+        assert picture_of(frame)._image is None
         assert_shows(frame, np.rot90(upright, -rotate // 90))
 
 

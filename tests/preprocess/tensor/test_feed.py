@@ -9,7 +9,7 @@ import pytest
 
 import tercel
 from tercel.models.recipe.settings import InputRecipe
-from tercel.preprocess.frame import Frame
+from tercel.preprocess.frame import Frame, picture_of
 from tercel.preprocess.pixels.orientation import Orientation
 from tercel.preprocess.tensor.feed import Feeder
 from tests.support.clips import noise
@@ -119,7 +119,7 @@ def test_decoder_planes_scale_to_the_same_place_as_the_full_picture(turn, crop, 
         crop = (crop[1], crop[0], crop[3], crop[2])
 
     fed, placement = feeder((96, 64), fit="letterbox", pad=51)(frame, crop=crop)
-    assert frame._image is None
+    assert picture_of(frame)._image is None
     found = placement.to_frame(centre_of_brightness(np.maximum(fed[0, ..., 0] - 55.0, 0)))
     assert found == pytest.approx(centre_of_brightness(orientation.upright(spot)), abs=0.15)
 

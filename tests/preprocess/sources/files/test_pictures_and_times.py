@@ -12,6 +12,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import tercel
+from tercel.preprocess.frame import picture_of
 from tests.support.clips import FULL_RANGE, corners_of, noise, quarters, write_clip
 
 
@@ -19,7 +20,7 @@ def assert_shows(frame, expected, tolerance=6):
     """Both the full picture and the one that a model gets."""
     assert (frame.height, frame.width) == frame.image.shape[:2] == expected.shape[:2]
     assert np.abs(corners_of(frame.image) - corners_of(expected)).max() <= tolerance
-    small = frame._scaled((24, 16), "rgb")
+    small = picture_of(frame).scaled((24, 16), "rgb")
     assert small.shape == (16, 24, 3)
     assert np.abs(corners_of(small)[:, ::-1] - corners_of(expected)).max() <= tolerance
 

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import tercel
+from tercel.preprocess.frame import picture_of
 from tercel.preprocess.sources.capture import open_source
 from tercel.preprocess.sources.files import http_file
 from tercel.preprocess.sources.live import source as live
@@ -229,4 +230,4 @@ def test_a_snapshot_is_a_photo_or_is_fetched_again_when_watched(web):
     with open_source(web.url("snapshot"), watch=True) as source:
         first, second = islice(source, 2)
     assert age(first.image) - age(second.image) > 0.3
-    assert first._connection == second._connection
+    assert picture_of(first).connection == picture_of(second).connection

@@ -4,6 +4,7 @@ from itertools import islice
 
 import numpy as np
 
+from tercel.preprocess.frame import picture_of
 from tercel.preprocess.sources.capture import is_path, open_source
 from tercel.preprocess.sources.options import SourceOptions
 from tests.support.clips import noise, write_clip
@@ -18,7 +19,7 @@ def test_a_watched_file_loops_in_real_time(tmp_path):
         assert source.health.reconnects == 0
     assert 0.89 < frames[-1].time <= time.monotonic() - start
     assert np.all(np.diff([frame.time for frame in frames]) > 0.099)
-    assert frames[-1]._connection >= frames[0]._connection + 2
+    assert picture_of(frames[-1]).connection >= picture_of(frames[0]).connection + 2
 
 
 def test_a_watched_file_may_come_late_and_is_warned_about_once(tmp_path, caplog):
@@ -27,7 +28,7 @@ def test_a_watched_file_may_come_late_and_is_warned_about_once(tmp_path, caplog)
         assert "does not exist" in wait_until(lambda: source.health.problem)
         (tmp_path / "part").write_bytes(whole[: len(whole) // 4])
         (tmp_path / "part").rename(tmp_path / "a.mkv")
-        next(frame for frame in source if frame._connection > 3)
+        next(frame for frame in source if picture_of(frame).connection > 3)
     assert sum("cut off" in message for message in caplog.messages) == 1
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import tercel
+from tercel.preprocess.frame import picture_of
 from tercel.preprocess.sources.capture import open_source
 from tercel.preprocess.sources.live import connection
 from tests.support.stamps import age
@@ -78,7 +79,7 @@ def test_cameras_that_die_or_stall_come_back_and_disturb_no_other(server, caplog
         assert [source.health.reconnects for source in sources] == [1, 1, 0, 0]
     assert (after[0].width, after[0].height) == (320, 192)
     for place, (old, new) in enumerate(zip(before, after, strict=True)):
-        assert (new._connection > old._connection) == (place < 2)
+        assert (picture_of(new).connection > picture_of(old).connection) == (place < 2)
         elapsed = (new.timestamp - old.timestamp).total_seconds()
         assert new.time - old.time == pytest.approx(elapsed, abs=1.1)
     assert len(caplog.messages) <= 7
