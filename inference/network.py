@@ -1,27 +1,23 @@
-"""Loading a network, and what a caller can learn about it."""
+"""The public way to run a model: `load` gives a `Network`, which gives each thread a `Session`."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tercel.common.arrays import Array
-from tercel.common.cores import available_cores
-from tercel.common.errors import TercelError, UsageError
 from tercel.inference import arithmetic
-from tercel.inference.backends import BACKENDS, checked_backends
+from tercel.inference.backends import BACKENDS
 from tercel.inference.formats.tflite import read_model
 from tercel.inference.graph import Graph, Shape, Tensor
-from tercel.inference.ops.support import check_operators
-from tercel.inference.passes.free_axes import example_shapes, has_free_axes
-from tercel.inference.passes.specialize import fold_constants
-from tercel.inference.plan.plan import Job, Plan
-from tercel.inference.run.plans import Plans
-from tercel.inference.session import Session
+from tercel.inference.run.plans import Plans, plan_network
+from tercel.inference.run.runner import Inputs, Runner
+
+if TYPE_CHECKING:
+    from tercel.inference.run.profile import LayerTime
 
 
 @dataclass(frozen=True)
@@ -58,69 +54,53 @@ def _describe(tensors: Mapping[str, Tensor]) -> list[TensorInfo]:
     return [TensorInfo(n, t.shape, t.dtype, t.scale, t.zero_point, t) for n, t in tensors.items()]
 
 
+class Session:
+    """Owns the memory for one run at a time. The weights belong to the network."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    @property
+    def profile(self) -> list["LayerTime"]:
+        """The time of each layer in the last run, if the session was made with `profile=True`."""
+        return list(self._runner.times)
+
+    def run(self, inputs: Inputs) -> dict[str, Array]:
+        """Fresh arrays, by name and in the file's order. A single input may be given bare."""
+        return self._runner.run(inputs)
+
+
 class Network:
     """A model made ready to run. Any number of threads may share it, each with its own session."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        backend: str | Sequence[str] = BACKENDS,
-        threads: int | None = None,
-        deferred: Collection[str] = (),
-    ) -> None:
-        backends = checked_backends(backend)
-        if threads is not None and (not isinstance(threads, Integral) or threads < 1):
-            raise UsageError(f"threads is {threads!r}; give a whole number of 1 or more.")
-        check_operators({node.op for node in graph.nodes}, "the model")
-        cores = available_cores()
-        threads = min(int(threads or cores), cores)
-        if has_free_axes(graph):
-            graph = fold_constants(graph)  # once, so that the plans of all shapes share them
-        self._plans = Plans(graph, backends, threads, deferred)
-        try:
-            plan = self._plan
-        except TercelError:  # free axes may be too small as the file gives them
-            larger = example_shapes(graph)
-            if tuple(larger.values()) == self._plans.default_shapes:
-                raise
-            for name, shape in larger.items():
-                graph.inputs[name].shape = shape
-            self._plans = Plans(graph, backends, threads, deferred)
-            plan = self._plan
-        self.inputs = _describe(plan.graph.inputs)
-        self.outputs = _describe(plan.graph.outputs)
+    def __init__(self, plans: Plans) -> None:
+        self._plans = plans
+        self.inputs = _describe(plans.default.graph.inputs)
+        self.outputs = _describe(plans.default.graph.outputs)
 
     def session(self, profile: bool = False) -> Session:
         """A new session. The first one on a machine compiles the network's kernels."""
-        return Session(self._plans, profile)
-
-    @property
-    def _plan(self) -> Plan:
-        return self._plans.plan(self._plans.default_shapes)
+        return Session(Runner(self._plans, profile))
 
     @property
     def isa(self) -> str:
         """The instruction set that native kernels use."""
-        return self._plan.isa.name
+        return self._plans.default.isa.name
 
     @property
     def arena_bytes(self) -> int:
         """What each session holds for the tensors of a run, at the shapes of `inputs`."""
-        return self._plan.arena_bytes
+        return self._plans.default.arena_bytes
 
     @property
     def tensor_bytes(self) -> int:
         """What those tensors would take if each had memory of its own."""
-        return self._plan.tensor_bytes
+        return self._plans.default.tensor_bytes
 
     @property
     def weight_bytes(self) -> int:
         """The packed weights and other constants, which sessions share."""
-        return self._plan.weight_bytes
-
-    def _placements(self) -> list[Job]:
-        """Where each operator runs, and why."""
-        return self._plan.all_jobs
+        return self._plans.default.weight_bytes
 
 
 def load(
@@ -133,4 +113,5 @@ def load(
     Each operator goes to the first of `backend` that can run it. One run uses up to `threads`
     cores; the default is all of them.
     """
-    return Network(model if isinstance(model, Graph) else read_model(model).graph, backend, threads)
+    graph = model if isinstance(model, Graph) else read_model(model).graph
+    return Network(plan_network(graph, backend, threads))

@@ -26,7 +26,8 @@ from tercel.common.forks import ForkSafeLock
 from tercel.common.geometry import Region, Size
 from tercel.inference.backends import BACKENDS
 from tercel.inference.network import Network
-from tercel.inference.session import Session
+from tercel.inference.run.plans import Plans, plan_network
+from tercel.inference.run.runner import Runner
 from tercel.models.labels.classes import find_classes
 from tercel.models.labels.fitting import shown_names
 from tercel.models.recipe.output_layout import OutputLayout
@@ -48,11 +49,11 @@ Timed = Callable[[str, Callable[..., Any]], Callable[..., Any]]
 
 @dataclass(frozen=True, eq=False)
 class _Engine:
-    """What runs one input size. A call borrows an idle session, or makes one if there is none."""
+    """What runs one input size. A call borrows an idle runner, or makes one if there is none."""
 
-    network: Network
+    plans: Plans
     layout: OutputLayout
-    idle: list[Session] = field(default_factory=list)
+    idle: list[Runner] = field(default_factory=list)
 
 
 class Detector:
@@ -114,7 +115,7 @@ class Detector:
         # Planning now shows any fault before the first frame, and most video has this shape.
         engine = self._engine(variants.size_for(16, 9))
         self._decoder(engine)
-        self._feeder = Feeder(found.recipe.input, engine.network.inputs[0])
+        self._feeder = Feeder(found.recipe.input, Network(engine.plans).inputs[0])
         logger.debug("%s is %s, and runs %s.", found.evidence.name, found.recipe.family, variants)
         if input_size is not None and input_size != max(variants.size):
             logger.info("The input size is rounded up to %d, to fit the grid.", max(variants.size))
@@ -189,12 +190,12 @@ class Detector:
         decoder = self._decoder(engine)
         tensor, placement = self._timed("scale", self._feeder)(frame, size, region)
         try:
-            session = engine.idle.pop()
+            runner = engine.idle.pop()
         except IndexError:
-            session = self._timed("network", engine.network.session)()
-        outputs = self._timed("network", session._run_in_place)(tensor)
-        found = decoder(outputs, self._timed("network", session._complete))
-        engine.idle.append(session)
+            runner = self._timed("network", Runner)(engine.plans)
+        outputs = self._timed("network", runner.run_in_place)(tensor)
+        found = decoder(outputs, self._timed("network", runner.complete))
+        engine.idle.append(runner)
 
         if not len(found.scores):
             return decoder.nothing
@@ -212,8 +213,8 @@ class Detector:
         with self._building:
             if size not in self._engines:
                 graph, layout = self._variants.build(size)
-                network = Network(graph, self._backend, self._threads, self._variants.deferred)
-                self._engines[size] = _Engine(network, layout)
+                plans = plan_network(graph, self._backend, self._threads, self._variants.deferred)
+                self._engines[size] = _Engine(plans, layout)
                 if len(self._engines) > _KEPT_SIZES:
                     self._engines.popitem(last=False)
             self._engines.move_to_end(size)

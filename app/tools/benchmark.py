@@ -17,10 +17,11 @@ from tercel.common.arrays import Array
 from tercel.common.errors import TercelError
 from tercel.inference.graph import Graph, Shape
 from tercel.inference.limits import check_memory
-from tercel.inference.network import Network
 from tercel.inference.ops.product import Scheme
 from tercel.inference.passes.free_axes import example_shapes
 from tercel.inference.run.peak import peak_macs_per_second
+from tercel.inference.run.plans import Plans
+from tercel.inference.run.runner import Runner
 
 Run = Callable[[], object]
 
@@ -119,22 +120,20 @@ def race(runs: Mapping[str, Run], count: int, threads: int) -> dict[str, dict[st
     }
 
 
-def profile_layers(
-    network: Network, inputs: Mapping[str, Array], count: int
-) -> list[dict[str, Any]]:
+def profile_layers(plans: Plans, inputs: Mapping[str, Array], count: int) -> list[dict[str, Any]]:
     """Each layer's median time, and its rate beside the peak of the cores that it may use."""
-    session, plan, samples = network.session(profile=True), network._plan, []
+    runner, samples = Runner(plans, profile=True), []
     for _ in range(_WARM_UP_RUNS + count):
-        session.run(inputs)
-        samples.append([layer.seconds for layer in session.profile])
+        runner.run(inputs)
+        samples.append([layer.seconds for layer in runner.times])
 
     @cache
     def peak(arithmetic: str) -> float:
-        return plan.threads * peak_macs_per_second(plan.isa, Scheme(arithmetic))
+        return plans.threads * peak_macs_per_second(plans.default.isa, Scheme(arithmetic))
 
     rows = []
     for layer, seconds in zip(
-        session.profile, np.median(samples[_WARM_UP_RUNS:], 0).tolist(), strict=True
+        runner.times, np.median(samples[_WARM_UP_RUNS:], 0).tolist(), strict=True
     ):
         row, rate = asdict(layer), layer.macs / seconds
         del row["seconds"]

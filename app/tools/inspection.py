@@ -11,10 +11,10 @@ import msgspec
 from tercel.app.detection.variants import ModelVariants
 from tercel.inference.backends import BACKENDS
 from tercel.inference.graph import Graph, Tensor
-from tercel.inference.network import Network
 from tercel.inference.passes.free_axes import example_shapes
 from tercel.inference.passes.specialize import specialize
 from tercel.inference.plan.plan import Job
+from tercel.inference.run.plans import plan_network
 from tercel.models.recipe.files import write_recipe
 from tercel.models.recognise.evidence import NotADetectorError
 from tercel.models.recognise.recognition import LabelSource, Recognition, open_model, recognise
@@ -68,10 +68,10 @@ def inspect(
             if variants.nms != found.recipe.nms and variants.nms.uses_iou:
                 report["runs"] += f", then {variants.nms.method} NMS at IoU {variants.nms.iou:g}"
 
-    network = Network(graph, backend, 1, deferred)
-    report["operators"] = [_operator(job) for job in network._placements()]
-    report["isa"] = network.isa
-    report["memory"] = {"weight_bytes": network.weight_bytes, "arena_bytes": network.arena_bytes}
+    plan = plan_network(graph, backend, 1, deferred).default
+    report["operators"] = [_operator(job) for job in plan.all_jobs]
+    report["isa"] = plan.isa.name
+    report["memory"] = {"weight_bytes": plan.weight_bytes, "arena_bytes": plan.arena_bytes}
     return report
 
 

@@ -14,9 +14,9 @@ from tercel.common.errors import InputError, TercelError, UsageError
 from tercel.inference.formats.tflite.subgraphs import Subgraph
 from tercel.inference.graph import Graph, Shape, Tensor
 from tercel.inference.limits import check_tensor_size
-from tercel.inference.network import Network
 from tercel.inference.passes.specialize import specialize
-from tercel.inference.session import Session
+from tercel.inference.run.plans import plan_network
+from tercel.inference.run.runner import Runner
 
 Details = dict[str, Any]
 
@@ -41,7 +41,7 @@ class IndexedGraph:
         self._results = {str(t.index): t for t in (*subgraph.outputs, *written) if t.index >= 0}
         self._shapes = {tensor: tensor.shape for tensor in subgraph.tensors}
         self._buffers: dict[Tensor, Array] = {}  # empty until allocated
-        self._sessions: dict[Shape, Session] = {}  # by the ranks of the inputs
+        self._runners: dict[Shape, Runner] = {}  # by the ranks of the inputs
         self._infer_shapes = lru_cache(64)(self._inferred_shapes)
 
     def at(self, index: int) -> Tensor:
@@ -93,11 +93,10 @@ class IndexedGraph:
             for tensor in kept:  # one whose shape depends on data has only the file's word so far
                 check_tensor_size(replace(tensor, shape=self._shapes[tensor]))
             ranks = tuple(map(len, shapes))
-            if ranks not in self._sessions:
-                self._sessions[ranks] = Network(
-                    self._graph(shapes), threads=self._threads
-                ).session()
-        self._session = self._sessions[ranks]
+            if ranks not in self._runners:
+                plans = plan_network(self._graph(shapes), threads=self._threads)
+                self._runners[ranks] = Runner(plans)
+        self._runner = self._runners[ranks]
         self._buffers = {tensor: np.zeros(self._shapes[tensor], tensor.dtype) for tensor in kept}
 
     def buffer(self, tensor: Tensor) -> Array:
@@ -128,7 +127,7 @@ class IndexedGraph:
             raise RunError("the model is not ready; call allocate_tensors() before invoke().")
         inputs = {str(tensor.index): self._buffers[tensor] for tensor in self.subgraph.inputs}
         with _as_run_errors():
-            results = self._session._run_in_place(inputs)
+            results = self._runner.run_in_place(inputs)
         for key, result in results.items():
             tensor = self._results[key]
             if result.shape == self._shapes[tensor]:

@@ -1,16 +1,21 @@
 """A network's plans, one for each set of input shapes, and their kernels."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
+from numbers import Integral
 
-from tercel.common.errors import ModelError
+from tercel.common.cores import available_cores
+from tercel.common.errors import ModelError, TercelError, UsageError
 from tercel.common.forks import ForkSafeLock
+from tercel.inference.backends import BACKENDS, checked_backends
 from tercel.inference.graph import Graph, Shape
 from tercel.inference.jit.library import Addresses, load_kernels
 from tercel.inference.kernels.simd import Isa, usable_isas
 from tercel.inference.kernels.specs import Spec, Walk
-from tercel.inference.passes.specialize import specialize
+from tercel.inference.ops.support import check_operators
+from tercel.inference.passes.free_axes import example_shapes, has_free_axes
+from tercel.inference.passes.specialize import fold_constants, specialize
 from tercel.inference.plan.plan import Plan
 from tercel.inference.run.self_check import WrongKernelError, check_kernels
 
@@ -42,6 +47,11 @@ class Plans:
         self._isas = [isa] if isa else usable_isas()
         self._plans: dict[Shapes, Plan] = {}  # the least recently used first
         self._lock = ForkSafeLock()
+
+    @property
+    def default(self) -> Plan:
+        """The plan for the graph's own input shapes."""
+        return self.plan(self.default_shapes)
 
     def plan(self, shapes: Shapes) -> Plan:
         with self._lock:
@@ -79,3 +89,35 @@ class Plans:
         else:
             raise ModelError(f"{problem}; use the backends native,reference.")
         self._plans.clear()
+
+
+def plan_network(
+    graph: Graph,
+    backend: str | Sequence[str] = BACKENDS,
+    threads: int | None = None,
+    deferred: Collection[str] = (),
+) -> Plans:
+    """Check a caller's arguments and make the first plan, so that any fault shows at load.
+
+    A run leaves out the outputs named in `deferred`, for `Runner.complete` to compute.
+    """
+    backends = checked_backends(backend)
+    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
+        raise UsageError(f"threads is {threads!r}; give a whole number of 1 or more.")
+    check_operators({node.op for node in graph.nodes}, "the model")
+    cores = available_cores()
+    threads = min(int(threads or cores), cores)
+    if has_free_axes(graph):
+        graph = fold_constants(graph)  # once, so that the plans of all shapes share them
+    plans = Plans(graph, backends, threads, deferred)
+    try:
+        plans.plan(plans.default_shapes)
+    except TercelError:  # free axes may be too small as the file gives them
+        larger = example_shapes(graph)
+        if tuple(larger.values()) == plans.default_shapes:
+            raise
+        for name, shape in larger.items():
+            graph.inputs[name].shape = shape
+        plans = Plans(graph, backends, threads, deferred)
+        plans.plan(plans.default_shapes)
+    return plans

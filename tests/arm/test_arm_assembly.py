@@ -19,6 +19,7 @@ from tercel.inference.kernels.simd.neon import Neon
 from tercel.inference.kernels.simd.neondot import NeonDot
 from tercel.inference.kernels.simd.portable import FLOATS, WORDS
 from tercel.inference.kernels.specs import Walk
+from tercel.inference.run.plans import plan_network
 from tests.support.kernels import use_isa
 
 NEON, NEONDOT = Neon(), NeonDot()
@@ -66,7 +67,7 @@ def test_nor_does_a_layer_of_16_bit_activations(monkeypatch):
     g = tercel.GraphBuilder()
     x = g.input("x", [1, 12, 12, 64], "int16", scale=1.0)
     y = g.conv_2d(x, g.constant(np.ones((64, 1, 1, 64), np.int8), scale=1.0), scale=1.0)
-    (entry,) = tercel.load(g.build(y=y))._plan.jobs[0].entries
+    (entry,) = plan_network(g.build(y=y)).default.jobs[0].entries
     assert set(multiplications(inner_loop(entry.spec, NEON))) == {"smlal"}
 
 

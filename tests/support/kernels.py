@@ -8,6 +8,7 @@ import tercel
 from tercel.inference.kernels.simd import every_isa, supported_isas
 from tercel.inference.kernels.simd.avxvnni import AvxVnni
 from tercel.inference.kernels.simd.portable import Portable
+from tercel.inference.run.plans import plan_network
 from tests.support.models import random_array
 
 AWKWARD = (1, 3, 4, 7, 8, 9, 15, 16, 17, 24, 31, 33, 48, 63, 64, 65, 80, 97)
@@ -95,12 +96,16 @@ def assert_matches_twins(graph, inputs, backend="native", threads=1):
     return network
 
 
+def plan_of(network):
+    return network._plans.default
+
+
 def kernels_of(network):
-    return [row.kernel for row in network._placements() if row.kernel]
+    return [row.kernel for row in plan_of(network).all_jobs if row.kernel]
 
 
 def ops_of(graph):
-    return [row.op for row in tercel.load(graph)._placements()]
+    return [row.op for row in plan_network(graph).default.all_jobs]
 
 
 def input_for(g, rng, shape, dtype, name="x"):

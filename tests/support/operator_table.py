@@ -8,11 +8,11 @@ import inspect
 from collections import defaultdict
 from pathlib import Path
 
-import tercel
 from tercel.inference.builder.options import default_options
 from tercel.inference.builder.results import data_position
 from tercel.inference.ops.control import SUBGRAPH_OPTIONS
 from tercel.inference.ops.registry import OPERATORS
+from tercel.inference.run.plans import plan_network
 from tests.fuzz.zoo import zoo
 
 PAGE = Path(__file__).parents[2] / "docs" / "operators.md"
@@ -72,7 +72,9 @@ def table():
         node = graph.nodes[0]
         label = SHORT[node.inputs[data_position(node.op)].dtype.name]
         if node.op in OPERATORS and node.op not in SUBGRAPH_OPTIONS:
-            native = all(place.backend == "native" for place in tercel.load(graph)._placements())
+            native = all(
+                place.backend == "native" for place in plan_network(graph).default.all_jobs
+            )
             types[node.op].append(f"**{label}**" if native else label)
     lines = ["| Operator | Inputs | Options | Types |", "|---|---|---|---|"]
     for name, operator in sorted(OPERATORS.items(), key=lambda item: item[0].upper()):

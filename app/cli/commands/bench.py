@@ -29,7 +29,8 @@ def command(
     from tercel.app.tools import benchmark
     from tercel.app.tools.tensors import files as tensor_files
     from tercel.inference.formats.tflite import read_model
-    from tercel.inference.network import load
+    from tercel.inference.run.plans import plan_network
+    from tercel.inference.run.runner import Runner
     from tercel.models.fetch.sources import model_file
 
     source = read_model(model_file(model))
@@ -38,17 +39,17 @@ def command(
     given = tensor_files.load_inputs(inputs or [], graph.inputs, given_shapes, model)
     given_shapes |= {name: array.shape for name, array in given.items()}
     arrays = benchmark.sample_inputs(graph, given_shapes) | given
-    network = load(graph, **executor.keywords())
-    session, threads = network.session(), network._plan.threads
-    session.run(arrays)
+    plans = plan_network(graph, **executor.keywords())
+    runner, threads = Runner(plans), plans.threads
+    runner.run(arrays)
 
-    contenders: dict[str, benchmark.Run] = {"tercel": lambda: session.run(arrays)}
+    contenders: dict[str, benchmark.Run] = {"tercel": lambda: runner.run(arrays)}
     if against:
         contenders["litert"] = benchmark.litert_run(source.content, graph, arrays, threads)
     report: dict[str, Any] = {
         "model": model,
         "cpu": benchmark.cpu_name(),
-        "isa": network.isa,
+        "isa": plans.default.isa.name,
         "threads": threads,
         "runs": runs,
         "shapes": {name: list(array.shape) for name, array in arrays.items()},
@@ -57,7 +58,7 @@ def command(
     if against:
         report["speedup"] = report["litert"]["median_ms"] / report["tercel"]["median_ms"]
     if profile:
-        report["layers"] = benchmark.profile_layers(network, arrays, runs)
+        report["layers"] = benchmark.profile_layers(plans, arrays, runs)
     print(json.dumps(report) if as_json else "\n".join(_lines(report)))
 
 

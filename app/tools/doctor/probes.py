@@ -42,8 +42,7 @@ def kernels() -> Finding:
     from tercel.inference.builder import GraphBuilder
     from tercel.inference.jit.compiler import compile_object
     from tercel.inference.jit.loader import load_object
-    from tercel.inference.network import Network
-    from tercel.inference.run.plans import kernels_of
+    from tercel.inference.run.plans import kernels_of, plan_network
     from tercel.inference.run.self_check import WrongKernelError, check_kernels
 
     g, rng = GraphBuilder(), np.random.default_rng(0)
@@ -58,7 +57,7 @@ def kernels() -> Finding:
         real=g.conv_2d(g.input("real", [1, 19, 21, 8]), rng.normal(size=(24, 1, 1, 8))),
     )
     try:
-        plan = Network(graph, "native")._plan
+        plan = plan_network(graph, "native").default
     except UsageError:
         return Finding("skipped", "It needs an instruction set that this CPU has.")
     specs, isa = kernels_of(plan), plan.isa

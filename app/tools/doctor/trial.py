@@ -8,12 +8,11 @@ from unittest.mock import patch
 import av
 import numpy as np
 
-from tercel.app.pipeline.detect import detect
+import tercel
 from tercel.app.tools.doctor.finding import Finding
 from tercel.app.tools.doctor.red_detector import CELL, SIDE, red_detector
 from tercel.common.errors import UsageError
 from tercel.inference.kernels.simd import usable_isas
-from tercel.preprocess.sources.capture import frames
 
 # The clip is twice the model's size, so that boxes must be mapped back. The square covers whole
 # cells, and moves by one in each frame.
@@ -46,9 +45,9 @@ def _detect_in(folder: Path) -> tuple[list[list[list[float]]], int]:
     clip, model, video = folder / "square.mp4", folder / "red.tflite", folder / "found.mp4"
     _write_clip(clip)
     model.write_bytes(red_detector())
-    results = detect(clip, model, output=[video, folder / "found.jsonl"], backend="native")
+    results = tercel.detect(clip, model, output=[video, folder / "found.jsonl"], backend="native")
     boxes = [result.detections.boxes.round().tolist() for result in results]
-    return boxes, sum(1 for _ in frames(video))
+    return boxes, sum(1 for _ in tercel.frames(video))
 
 
 def _write_clip(path: Path) -> None:

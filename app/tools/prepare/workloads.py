@@ -10,10 +10,9 @@ from tercel.common.errors import TercelError, UsageError
 from tercel.common.geometry import Size
 from tercel.inference.formats.tflite import Model
 from tercel.inference.graph import Graph, Tensor
-from tercel.inference.network import Network
 from tercel.inference.passes.free_axes import has_free_axes
 from tercel.inference.passes.specialize import specialize
-from tercel.inference.run.plans import Plans, Shapes
+from tercel.inference.run.plans import Plans, Shapes, plan_network
 from tercel.models.recipe.files import RecipeFile
 from tercel.models.recognise.evidence import NotADetectorError
 from tercel.models.recognise.recognition import open_model, recognise
@@ -56,7 +55,7 @@ def variants_of(model: Model, written: RecipeFile | None) -> ModelVariants | Non
 
 def workload_of(source: str, input_sizes: Sequence[int]) -> Workload:
     model, written = open_model(source)
-    whole = Network(model.graph, threads=1)._plans
+    whole = plan_network(model.graph, threads=1)
     graph = whole.graph
     as_exported = Case(lambda: graph)
     if (variants := variants_of(model, written)) is None:

@@ -14,10 +14,10 @@ from tercel.inference.jit.library import keep_kernels
 from tercel.inference.jit.store import read_object
 from tercel.inference.kernels.simd import every_isa, supported_isas
 from tercel.inference.kernels.simd.portable import Portable
-from tercel.inference.run.plans import Plans, kernels_of
+from tercel.inference.run.plans import Plans, kernels_of, plan_network
 from tercel.inference.run.self_check import check_kernels
 from tests.support.installs import copy_package, snapshot
-from tests.support.kernels import assert_matches_twins
+from tests.support.kernels import assert_matches_twins, plan_of
 
 SCRIPT = """
 import logging, sys, numpy as np, tercel
@@ -137,7 +137,7 @@ def test_a_kernel_that_differs_from_its_twin_is_not_used_or_kept(monkeypatch, tm
 
     isas.pop()
     network = assert_matches_twins(*product(), backend="native,reference")
-    assert [row.backend for row in network._placements()] == ["reference"]
+    assert [row.backend for row in plan_of(network).all_jobs] == ["reference"]
 
 
 def test_a_kernel_compiled_for_another_cpu_is_checked_where_it_runs(monkeypatch, tmp_path, caplog):
@@ -145,7 +145,7 @@ def test_a_kernel_compiled_for_another_cpu_is_checked_where_it_runs(monkeypatch,
     wrong, right = Miscompiled(), Portable()  # equal to none of this CPU's
     for isa in (wrong, right):
         plans = Plans(product()[0], ("native",), 1, (), isa)
-        specs = kernels_of(plans.plan(plans.default_shapes))
+        specs = kernels_of(plans.default)
         assert keep_kernels(specs, isa, check=None) == len(specs)
         assert not any(read_object(spec, isa).checked for spec in specs)
 
@@ -159,7 +159,7 @@ def test_a_kernel_compiled_for_another_cpu_is_checked_where_it_runs(monkeypatch,
 
 
 def assert_passes_self_check(graph):
-    plans = tercel.load(graph)._plans
+    plans = plan_network(graph)
     plan, kernels = plans.compiled(plans.default_shapes)
     check_kernels(plan, kernels, list(kernels))  # even if they came from the cache
     assert (plan.isa, plan.jobs[0].backend) == (supported_isas()[0], "native")

@@ -53,7 +53,7 @@ def guarded(monkeypatch):
         return memory[:, : shape[1]]
 
     monkeypatch.setattr(plan, "place", place_apart)
-    monkeypatch.setattr("tercel.inference.session.aligned_zeros", arena)
+    monkeypatch.setattr("tercel.inference.run.runner.aligned_zeros", arena)
     monkeypatch.setattr("tercel.inference.run.instance.aligned_zeros", scratch)
     yield
     assert checks

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import tercel
-from tercel.inference.network import Network
 from tercel.inference.run import instance
-from tercel.inference.run.plans import MOST_PLANS
-from tests.support.kernels import random_weights, scale_for, unpadded_layer_of_any_size
+from tercel.inference.run.plans import MOST_PLANS, plan_network
+from tercel.inference.run.runner import Runner
+from tests.support.kernels import plan_of, random_weights, scale_for, unpadded_layer_of_any_size
 from tests.support.models import random_array, random_inputs
 
 
@@ -28,7 +28,7 @@ def small_cnn(dtype="int8", shape=(1, 48, 48, 16)):
 
 @pytest.fixture
 def many_cores(monkeypatch):
-    monkeypatch.setattr("tercel.inference.network.available_cores", lambda: 8)
+    monkeypatch.setattr("tercel.inference.run.plans.available_cores", lambda: 8)
 
 
 @pytest.mark.usefixtures("many_cores")
@@ -47,7 +47,7 @@ def test_any_number_of_threads_and_sessions_gives_the_same_bits(dtype):
 
     for threads in (1, 2, 3, 8):
         network = tercel.load(graph, threads=threads)
-        assert (max(e.chunks for job in network._plan.jobs for e in job.entries) > 1) == (
+        assert (max(e.chunks for job in plan_of(network).jobs for e in job.entries) > 1) == (
             threads > 1
         )
         with ThreadPoolExecutor(4) as pool:
@@ -110,7 +110,7 @@ def test_shapes_change_between_runs_and_plans_are_bounded():
         x = random_array(rng, (rows, 8), np.float32)
         np.testing.assert_allclose(session.run(x)["y"], x @ weights.T, atol=1e-5)
     plans = list(network._plans._plans.values())
-    assert len(plans) == MOST_PLANS >= len(session._ready)
+    assert len(plans) == MOST_PLANS >= len(session._runner._ready)
     assert len({id(plan._packed[0][0]) for plan in plans}) <= 5  # one per tile, not per shape
 
 
@@ -137,7 +137,7 @@ def test_backends_are_an_order_of_preference_for_each_operator():
     graph = g.build(y=g.cos(g.neg(g.input("x", [2]))))
 
     def backends(order):
-        return [row.backend for row in tercel.load(graph, order)._placements()]
+        return [row.backend for row in plan_network(graph, order).default.all_jobs]
 
     assert backends(["native", "reference"]) == ["native", "reference"]
     assert backends("reference,native") == ["reference", "reference"]
@@ -168,16 +168,16 @@ def test_deferred_outputs_are_right_at_the_wanted_cells(scheme):
     body = conv(g.input("x", [1, 20, 19, 32], dtype, **scale_for(rng, dtype)), (1, 1))
     boxes = conv(conv(conv(body, (3, 3)), (2, 5)), (1, 1))
     graph = g.build(boxes=boxes, scores=conv(body, (1, 1)))
-    network = Network(graph, deferred=["boxes"])
-    assert len(network._plan.later_jobs) == 3
-    assert len(network._plan.masks) == (0 if scheme == "dynamic" else 3)
-    session, whole = network.session(), tercel.load(graph).session()
+    plans = plan_network(graph, deferred=["boxes"])
+    assert len(plans.default.later_jobs) == 3
+    assert len(plans.default.masks) == (0 if scheme == "dynamic" else 3)
+    runner, whole = Runner(plans), tercel.load(graph).session()
     for seed, share in enumerate([0.02, 0, 0.3, 1, 0.01]):
         inputs = random_inputs(graph, seed)
-        found, expected = session._run_in_place(inputs), whole.run(inputs)
+        found, expected = runner.run_in_place(inputs), whole.run(inputs)
         for _ in range(2):
             cells = rng.random((20, 19)) < share
-            session._complete({"boxes": cells})
+            runner.complete({"boxes": cells})
             limit = 1e-5 * np.abs(expected["boxes"]).max() if dtype == "float32" else 0
             np.testing.assert_allclose(
                 found["boxes"][0, cells], expected["boxes"][0, cells], 0, limit

@@ -1,4 +1,4 @@
-"""One thread's way to run a network."""
+"""Runs a network's plans, one run at a time. `Session` is its public face."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -26,41 +26,38 @@ Inputs = Mapping[str, ArrayLike] | ArrayLike
 
 
 class _Ready(Struct):
+    """The actions of `run` and of `complete`, for one set of input shapes."""
+
     instance: Instance
     run: list[Action]
     complete: list[Action]
 
 
-class Session:
-    """Owns the memory for one run at a time. The weights belong to the network."""
+class Runner:
+    """Owns the memory for one run at a time. The weights belong to the plans."""
 
-    def __init__(self, plans: Plans, profile: bool) -> None:
+    def __init__(self, plans: Plans, profile: bool = False) -> None:
         self._plans, self._profiling = plans, profile
         self._inputs = plans.graph.inputs
         self._arena = aligned_zeros((0,), np.uint8)
-        self._ready: dict[Shapes, _Ready] = {}  # all over the one arena
+        self._ready: dict[Shapes, _Ready] = {}  # these share the arena
         self._last: _Ready | None = None
         self._busy = threading.Lock()
-        self._times: list[LayerTime] = []
+        self.times: list[LayerTime] = []  # of the last run, when profiling
         if not has_free_axes(plans.graph):
             self._prepared(plans.default_shapes)
 
-    @property
-    def profile(self) -> list["LayerTime"]:
-        """The time of each layer in the last run, if the session was made with `profile=True`."""
-        return list(self._times)
-
     def run(self, inputs: Inputs) -> dict[str, Array]:
-        """Fresh arrays, by name and in the file's order. A single input may be given bare."""
+        """Returns copies of the outputs."""
         with self._alone():
             return {name: np.array(array, order="C") for name, array in self._run(inputs).items()}
 
-    def _run_in_place(self, inputs: Inputs) -> dict[str, Array]:
+    def run_in_place(self, inputs: Inputs) -> dict[str, Array]:
         """As `run`, but the outputs are views that the next run overwrites."""
         with self._alone():
             return self._run(inputs)
 
-    def _complete(self, cells: Mapping[str, Array]) -> None:
+    def complete(self, cells: Mapping[str, Array]) -> None:
         """Compute deferred [1, H, W, C] outputs where their [H, W] masks are true."""
         with self._alone():
             assert self._last is not None
@@ -93,7 +90,7 @@ class Session:
         graph, values = ready.instance.plan.graph, ready.instance.values
         for tensor, array in zip(graph.inputs.values(), arrays, strict=True):
             values[tensor][...] = array
-        self._times.clear()
+        self.times.clear()
         for action in ready.run:
             action()
         return {name: values[tensor] for name, tensor in graph.outputs.items()}
@@ -117,7 +114,7 @@ class Session:
         if self._profiling:
             from tercel.inference.run.profile import timed_actions
 
-            actions = partial(timed_actions, instance, self._times)
+            actions = partial(timed_actions, instance, self.times)
         complete = instance.mask_growth() + actions(plan.later_jobs)
         self._ready[shapes] = _Ready(instance, actions(plan.jobs), complete)
         return self._ready[shapes]
