@@ -66,7 +66,7 @@ class Tensor(Struct, eq=False):
 
     @property
     def value(self) -> Array:
-        """The data, for shape rules. Asking a variable tensor makes the node's outputs dynamic."""
+        """The data, for shape rules. If there is none yet, the node's outputs become dynamic."""
         if self.data is None:
             raise ValueNeededError(self.name)
         return self.data

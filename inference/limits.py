@@ -30,6 +30,6 @@ def check_memory(nbytes: int, what: str) -> None:
 def check_tensor_size(tensor: Tensor) -> None:
     if len(tensor.shape) > MAX_RANK:
         raise ModelError(f"tensor {tensor.name!r} has over {MAX_RANK} axes, which is the limit.")
-    # An empty axis must not hide huge ones: loops and index arrays still run over those.
+    # An empty axis must not hide a huge axis, over which loops and index arrays still run.
     elements = prod(max(extent, 1) for extent in tensor.shape)
     check_memory(elements * tensor.dtype.itemsize, f"tensor {tensor.name!r}")

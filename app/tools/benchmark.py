@@ -44,7 +44,8 @@ def cpu_name() -> str:
 def sample_inputs(graph: Graph, shapes: Mapping[str, Shape]) -> dict[str, Array]:
     """Seeded noise. Wide integers are 1, which is valid as a token, a mask or an index.
 
-    An input with no given shape follows one that is declared alike, as a mask follows its tokens.
+    An input with no given shape takes that of an input with the same signature, as an attention
+    mask takes the shape of its tokens.
     """
     rng = np.random.default_rng(0)
     alike = {graph.inputs[name].shape_signature: shape for name, shape in shapes.items()}

@@ -13,7 +13,7 @@ from tercel.inference.backends import BACKENDS
 from tercel.inference.graph import Graph, Tensor
 from tercel.inference.passes.free_axes import example_shapes
 from tercel.inference.passes.specialize import specialize
-from tercel.inference.plan.plan import Job
+from tercel.inference.plan.placed import PlacedNode
 from tercel.inference.run.plans import plan_network
 from tercel.models.recipe.files import write_recipe
 from tercel.models.recognise.evidence import NotADetectorError
@@ -69,7 +69,7 @@ def inspect(
                 report["runs"] += f", then {variants.nms.method} NMS at IoU {variants.nms.iou:g}"
 
     plan = plan_network(graph, backend, 1, deferred).default
-    report["operators"] = [_operator(job) for job in plan.all_jobs]
+    report["operators"] = [_operator(placed) for placed in plan.all_nodes]
     report["isa"] = plan.isa.name
     report["memory"] = {"weight_bytes": plan.weight_bytes, "arena_bytes": plan.arena_bytes}
     return report
@@ -85,13 +85,13 @@ def _describe(name: str, tensor: Tensor) -> dict[str, Any]:
     }
 
 
-def _operator(job: Job) -> dict[str, Any]:
+def _operator(placed: PlacedNode) -> dict[str, Any]:
     return {
-        "index": job.node.index,
-        "op": job.op,
-        "backend": job.backend,
-        "kernel": job.kernel,
-        "reason": job.reason,
+        "index": placed.node.index,
+        "op": placed.op,
+        "backend": placed.backend,
+        "kernel": placed.kernel,
+        "reason": placed.reason,
     }
 
 

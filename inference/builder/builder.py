@@ -54,7 +54,7 @@ class GraphBuilder:
     def __init__(self) -> None:
         self._inputs: dict[str, Tensor] = {}
         self._nodes: list[Node] = []
-        # Each tensor as it is at the inputs' example shapes, with its value where that follows.
+        # Each tensor at the inputs' example shapes, with its value if it is then constant.
         self._examples: dict[Tensor, Tensor] = {}
 
     def input(

@@ -1,4 +1,4 @@
-"""FairSemaphore the keywords of a builder method into a node's options."""
+"""Turns the keywords of a builder method into a node's options."""
 
 from dataclasses import asdict
 from difflib import get_close_matches
@@ -12,14 +12,14 @@ from tercel.inference.formats.tflite.schema import enum_names, enum_of_field, re
 from tercel.inference.ops.detection import DETECTION_POSTPROCESS, DetectionOptions
 from tercel.inference.ops.mediapipe import TRANSPOSE_CONV_BIAS
 
-# Each takes one value for all of its fields that the operator has, or one for each.
+# Keywords that set several fields, from one value for all or from one value for each field.
 _SHORTHANDS = {
     "activation": ("fused_activation_function",),
     "dilation": ("dilation_d_factor", "dilation_h_factor", "dilation_w_factor"),
     "size": ("filter_height", "filter_width"),
     "stride": ("stride_d", "stride_h", "stride_w"),
 }
-# Where the schema's default, usually 0, is of no use. These are TensorFlow's.
+# TensorFlow's defaults, for options where the schema's default, usually 0, is of no use.
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "FAKE_QUANT": {"min": -6.0, "max": 6.0, "num_bits": 8},
     "LEAKY_RELU": {"alpha": 0.2},

@@ -1,9 +1,9 @@
-"""Naming the files that people take for a model, and saying how each becomes a `.tflite` file."""
+"""Recognises files that are mistaken for a model, and says how to get a `.tflite` file."""
 
 import shlex
 from pathlib import PurePath
 
-# These come before the suffix, since a failed download keeps the name that was asked for.
+# These are tried before the suffix, since a failed download keeps the name that was asked for.
 _FAILED_DOWNLOADS = {
     b"version https://git-lfs": "is a Git LFS pointer; fetch the model with `git lfs pull`",
     b"<!doctype html": "is a web page, not a model; download the raw file",

@@ -1,1 +1,1 @@
-"""FairSemaphore kernels into machine code, keeps it on disk, and loads it."""
+"""Turns kernels into machine code, keeps it on disk, and loads it."""

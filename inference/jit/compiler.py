@@ -11,7 +11,8 @@ import numba
 from llvmlite import binding, ir
 
 from tercel.inference.jit.loader import ENTRY, LLVM_LOCK, target_machine
-from tercel.inference.kernels.codegen.tile import TILES, define_tile, fixed_width_loops
+from tercel.inference.jit.quirks import fixed_width_loops, free_pass_manager, ir_of
+from tercel.inference.kernels.codegen.tile import TILES, define_tile
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import Spec
 
@@ -33,9 +34,7 @@ def _loops(module_name: str) -> tuple[str, str]:
     with warnings.catch_warnings(), fixed_width_loops():
         warnings.simplefilter("ignore", numba.NumbaWarning)
         function = numba.cfunc("int32(int64, int64, int64, int64)", error_model="numpy")(loops)
-    # numba keeps the function apart from its C wrapper, which would then keep the code that reports
-    # exceptions to Python.
-    return function.inspect_llvm().replace("{ noinline }", "{ nounwind }"), function.native_name
+    return ir_of(function), function.native_name
 
 
 @contextmanager
@@ -64,7 +63,5 @@ def _optimized(spec: Spec, isa: Isa) -> Iterator[tuple[Any, Any]]:
             passes = binding.create_pass_builder(machine, tuning)
             manager = passes.getModulePassManager()
             manager.run(module, passes)
-            # Its own `close` frees nothing, which would cost half a megabyte for each kernel.
-            binding.NewPassManager._dispose(manager)
-            manager.detach()
+            free_pass_manager(manager)
             yield machine, module

@@ -1,4 +1,4 @@
-"""Keeping glibc from holding on to freed memory. With another C library these do nothing."""
+"""Keeps glibc from holding on to freed memory. With another C library these do nothing."""
 
 import ctypes
 import sys
@@ -23,5 +23,5 @@ def map_large_blocks() -> None:
 
 
 def share_heaps() -> None:
-    """Allow two heaps in all. Threads would get eight a core, each keeping what it once held."""
+    """Allow two heaps in all. By default threads get eight per core, which all hoard memory."""
     _call("mallopt", _M_ARENA_MAX, 2)

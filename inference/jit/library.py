@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tercel.common.cache_dir import cache_dir
+from tercel.common.text import counted
 from tercel.inference.jit.heap import trim_heap
 from tercel.inference.jit.loader import LLVM_LOCK, load_object
 from tercel.inference.jit.store import CacheError, Stored, read_object, share_object, write_object
@@ -16,7 +17,7 @@ from tercel.inference.kernels.specs import Spec
 _log = logging.getLogger(__name__)
 
 Addresses = dict[Spec, int]
-# Gets all the addresses and the kernels that are on trial. If it raises, those are not kept.
+# Is given every kernel's address, and the kernels to check. If it raises, those are not kept.
 Check = Callable[[Addresses, list[Spec]], None]
 
 _loaded: dict[tuple[Spec, Isa], int] = {}
@@ -39,7 +40,7 @@ def load_kernels(specs: Iterable[Spec], isa: Isa, check: Check) -> Addresses:
             else:
                 unchecked[spec] = stored.object_file
         if missing:
-            kernels = "1 kernel" if len(missing) == 1 else f"{len(missing)} kernels"
+            kernels = counted(len(missing), "kernel")
             _log.info("Compiling %s for %s, to keep for later runs.", kernels, isa.name)
         on_trial = unchecked | _compiled(missing, isa)
         if not on_trial:
@@ -49,7 +50,7 @@ def load_kernels(specs: Iterable[Spec], isa: Isa, check: Check) -> Addresses:
         check(addresses, list(on_trial))
         trim_heap()
         _loaded.update({(spec, isa): addresses[spec] for spec in on_trial})
-        with suppress(CacheError):  # they are only checked again next time
+        with suppress(CacheError):  # at worst they are checked again next time
             _write(unchecked, isa, checked=True)
         try:
             _write({spec: on_trial[spec] for spec in missing}, isa, checked=True)
@@ -63,7 +64,7 @@ def load_kernels(specs: Iterable[Spec], isa: Isa, check: Check) -> Addresses:
 def keep_kernels(specs: Iterable[Spec], isa: Isa, check: Check) -> int:
     """Put kernels in the cache for every user, or raise `CacheError`. Returns how many are new.
 
-    This CPU need not have `isa`. Without it the check is left to the one that loads them.
+    If this CPU lacks `isa`, the check is left to the machine that loads the kernels.
     """
     runs = isa in supported_isas()
     with LLVM_LOCK:

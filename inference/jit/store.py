@@ -31,7 +31,7 @@ _log = logging.getLogger(__name__)
 KEPT_EDITIONS = 3  # so that a few installs can share a cache, and an upgrade can be undone
 _DIGEST_BYTES = 32
 _DRAFT_PREFIX = ".draft-"
-_DRAFT_SECONDS = 3600  # after which its writer is surely gone
+_DRAFT_SECONDS = 3600  # the writer of an older draft is surely gone
 
 
 class CacheError(TercelError):
@@ -49,7 +49,11 @@ def _digest_of(files: list[Path]) -> str:
 
 @cache
 def _edition() -> str:
-    """Covers the kernels, the compiler and the versions of numba and llvmlite."""
+    """A digest of the kernels, the compiler and the versions of numba and llvmlite.
+
+    The versions are read from `_version.py`, since importing numba is slow. If those files go, the
+    cache merely outlives an upgrade, and its kernels still run.
+    """
     here = Path(__file__).parent
     files = sorted([*here.glob("*.py"), *(here.parent / "kernels").rglob("*.py")])
     if (llvmlite := find_spec("llvmlite")) and llvmlite.origin:
@@ -61,7 +65,7 @@ def _edition() -> str:
 
 @cache
 def _own_digest(*module_names: str) -> str:
-    """Covers the files of one kernel's spec and loops, which may lie in any package."""
+    """A digest of the files of one kernel's spec and loops, which may lie in any package."""
     modules = map(find_spec, module_names)
     return _digest_of([Path(module.origin) for module in modules if module and module.origin])
 
@@ -159,7 +163,7 @@ def _explained() -> Iterator[None]:
 
 
 def other_editions() -> list[Path]:
-    """Those that gained an entry most recently come first."""
+    """The other editions' folders, with the most recently written first."""
     own = edition_folder()
     others = [p for p in own.parent.iterdir() if re.fullmatch("[0-9a-f]{16}", p.name) and p != own]
     return sorted(others, key=_last_written, reverse=True)
@@ -171,7 +175,7 @@ def _last_written(edition: Path) -> float:
 
 @cache
 def _tidy(edition: Path) -> None:
-    """Remove old editions, and the drafts of writers that lost power. Others may be at it too."""
+    """Remove old editions, and the drafts of writers that lost power. Other processes may race."""
     with suppress(OSError):
         for old in other_editions()[KEPT_EDITIONS - 1 :]:
             shutil.rmtree(old, ignore_errors=True)

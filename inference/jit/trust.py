@@ -3,7 +3,7 @@
 A checksum cannot say so, since whoever writes a file can write its checksum. Nor can the file's
 owner alone: whoever can write to a folder on the way can put any of root's files there, by a link
 or by renaming. So every step from the root is checked, through each symbolic link. A path that
-passes can change only by our own hand, so it is safe to open afterwards.
+passes can be changed only by this user or root, so it is safe to open afterwards.
 """
 
 import errno
@@ -38,7 +38,7 @@ def find_exposure(path: Path) -> Exposure | None:
         if status.st_uid not in (0, os.geteuid()):
             return Exposure(place, "belongs to another user")
         # In a sticky folder, such as /tmp, others can add names but not change ours. They could
-        # still have hard-linked something of ours there, unless it is a folder.
+        # still have hard-linked a file or link of ours there, but not a folder.
         ours_alone = is_folder or (is_link and status.st_nlink == 1)
         if not ours_alone and _others_can_write(folder, folder.lstat()):
             return Exposure(folder, "can be written by other users")

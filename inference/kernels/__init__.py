@@ -1,1 +1,1 @@
-"""Machine code: numba loops around vector tiles. Only `specs` and `simd` import without numba."""
+"""The kernels: numba loops around vector tiles. The `specs` modules and `simd` need no numba."""

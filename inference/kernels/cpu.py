@@ -16,7 +16,7 @@ def host_features(triple: str) -> set[str]:
 
 
 def _has_dot_products() -> bool:
-    """LLVM does not report this. Linux does so only if every core has it."""
+    """LLVM does not report this feature. Linux reports it only if every core has it."""
     if sys.platform == "linux":
         getauxval = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(
             ("getauxval", ctypes.CDLL(None))

@@ -224,11 +224,11 @@ class Code:
         self.call("prefetch.p0", [self.pointer(address), for_reading, second_level, data], None)
 
     def forget_memory(self) -> None:
-        """Make later loads happen again, so that earlier ones need no registers until then."""
+        """Make later loads happen again, so that loaded values need not stay in registers."""
         self.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
     def pin(self, value: Value, register: str) -> Value:
-        """The same value: made before this point, and used after it, whatever LLVM would prefer.
+        """The same value, which LLVM must compute before this point and may use only after it.
 
         Nothing is emitted, and no load moves past it. `register` is an assembly constraint.
         """

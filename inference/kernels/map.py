@@ -63,7 +63,7 @@ def map_block(
         for dtype, repeated in zip(spec.inputs, spec.repeated, strict=True)
     ]
     whole = columns & -lanes
-    # Arithmetic on bytes takes four vectors at once, and a short rest one at a time.
+    # Arithmetic on bytes takes four vectors at once, and what is left one vector at a time.
     rest_lanes = isa.lanes if make is _arithmetic else lanes
 
     with code.loop(0, rows) as row:

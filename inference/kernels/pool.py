@@ -1,4 +1,4 @@
-"""Pools, and reductions over any axes but the last. Padding takes no part."""
+"""Pools, and reductions over any axes but the last. Padding does not count towards a result."""
 
 import numpy as np
 

@@ -18,7 +18,7 @@ from tercel.inference.kernels.ir import Code, Value, Variable
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import ARGMAX_BITS, Rows, RowsParams
 
-_NOTE_BYTES = 64  # at the start of each row's scratch, for numbers that pass hands to pass
+_NOTE_BYTES = 64  # at the start of each row's scratch, where a pass leaves a number for the next
 
 
 def loops(params: int, begin: int, end: int, scratch: int) -> int:
@@ -44,7 +44,7 @@ class _Group:
 
     @contextmanager
     def rows(self) -> Iterator[_Row]:
-        """One pass."""
+        """Emit one pass: a loop over the group's rows."""
         p = self.p
         source, target, pitch = p.input, p.output, p.scratch_pitch
         source_step, target_step = p.pixels * p.input_step, p.pixels * p.output_step
@@ -110,7 +110,7 @@ def _normalize(group: _Group) -> None:
 
 
 def _arg_max(group: _Group, dtype: str, index_type: str) -> None:
-    """Each byte is ranked by its value and then by its position, so that the first one wins."""
+    """Each byte is ranked by its value and then by its position, so a tie goes to the first."""
     code = group.code
     with group.rows() as row:
 

@@ -121,7 +121,7 @@ class ResizeParams(NamedTuple):
     output_step: int
     output_height: int
     output_width: int
-    row_taps: Address  # each an int64 offset, a second one, and that one's float32 weight
+    row_taps: Address  # each tap is two int64 offsets and the second's float32 weight
     column_taps: Address
 
 
@@ -153,7 +153,7 @@ class RowsParams(NamedTuple):
     high: int = 0
 
 
-ARGMAX_BITS = 22  # for a position
+ARGMAX_BITS = 22  # of an int32 hold a position, and the bits above them hold a value
 
 
 class Rows(Spec, frozen=True):
@@ -186,15 +186,15 @@ class Gather(Spec, frozen=True):
 
 
 class WalkParams(NamedTuple):
-    """Runs a table of steps. `begin` is this thread's number and `end` the run's counters."""
+    """Runs a table of kernel calls. `begin` is this thread's number, `end` the run's counters."""
 
-    steps: Address  # int64 rows of `STEP_FIELDS`
+    calls: Address  # int64 rows of `CALL_FIELDS`
     length: int
     threads: int
     yield_core: int  # the address of sched_yield
 
 
-STEP_FIELDS = ("kernel", "params", "units", "chunk", "first_chunk", "chunks")
+CALL_FIELDS = ("kernel", "params", "units", "chunk", "first_chunk", "chunks")
 FINISHED, FAULT, CLAIMS = 0, 8, 16  # positions among the int64 counters, a cache line apart
 
 

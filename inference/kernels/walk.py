@@ -1,12 +1,12 @@
-"""Runs a table of steps, on as many threads as turn up.
+"""Runs a table of kernel calls, on as many threads as arrive.
 
-Each step is cut into chunks. A thread waits until every chunk of the earlier steps is finished,
+Each call is cut into chunks. A thread waits until every chunk of the earlier calls is finished,
 then claims chunks, starting with its own share so that it meets the data it has just written.
 Chunks are counted, never threads, so a thread that is late or descheduled holds nobody up.
 
-Arm reorders memory, so all data passes between threads by the count: `publish` releases a thread's
-stores, its fault among them, and `observe` acquires them. A claim orders nothing. The inputs reach
-a worker through the queue that invites it.
+Arm reorders memory, so threads synchronise on the count of finished chunks: `publish` releases a
+thread's stores, any fault among them, and `observe` acquires them. A claim orders nothing. The
+queue that invites a worker makes the inputs visible to it.
 """
 
 import numpy as np
@@ -15,26 +15,26 @@ from llvmlite import ir
 from tercel.inference.kernels.codegen.tile import Fields, helper, read, tile, words
 from tercel.inference.kernels.ir import Code, Value
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.kernels.specs import CLAIMS, FAULT, FINISHED, STEP_FIELDS, Walk, WalkParams
+from tercel.inference.kernels.specs import CALL_FIELDS, CLAIMS, FAULT, FINISHED, Walk, WalkParams
 
 _SPINS = 256  # before the core is offered to other threads; about ten microseconds
-_ROW_BYTES = 8 * len(STEP_FIELDS)
+_ROW_BYTES = 8 * len(CALL_FIELDS)
 
 
 def loops(params: int, thread: int, counters: int, scratch: int) -> int:
-    """Returns 0, or one more than the number of a step that had a fault."""
+    """Returns 0, or one more than the number of a call that had a fault."""
     p = read(WalkParams, params)
     finished, total = counters + 8 * FINISHED, 0
     for number in range(p.length):
-        step = words(p.steps + number * _ROW_BYTES)
-        units, size, first, chunks = step[2], step[3], step[4], step[5]
+        call = words(p.calls + number * _ROW_BYTES)
+        units, size, first, chunks = call[2], call[3], call[4], call[5]
         _wait(params, finished, first)
         done, own = 0, thread * chunks // p.threads
         for turn in range(chunks):
             chunk = (own + turn) % chunks
             if p.threads == 1 or claim(params, counters + 8 * (CLAIMS + first + chunk)):
                 end = min(chunk * size + size, units)
-                if run_kernel(params, step[0], step[1], chunk * size, end, scratch):
+                if run_kernel(params, call[0], call[1], chunk * size, end, scratch):
                     words(counters)[FAULT] = number + 1
                 done += 1
         if done:

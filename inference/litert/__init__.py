@@ -1,1 +1,1 @@
-"""LiteRT's `Interpreter` and its companions, for scripts that were written against those."""
+"""LiteRT's `Interpreter` and its companions, for scripts that were written for LiteRT."""

@@ -90,7 +90,7 @@ class IndexedGraph:
         with _as_run_errors():
             self._shapes |= self._infer_shapes(shapes)
             kept = (*self.subgraph.inputs, *self._results.values())
-            for tensor in kept:  # one whose shape depends on data has only the file's word so far
+            for tensor in kept:  # a dynamic tensor still has the file's shape, which is unchecked
                 check_tensor_size(replace(tensor, shape=self._shapes[tensor]))
             ranks = tuple(map(len, shapes))
             if ranks not in self._runners:

@@ -1,4 +1,4 @@
-"""The native backend: lowers each node to steps of kernels. Importing the package registers all."""
+"""Lowers each node to kernel calls. Importing the package registers every operator's lowering."""
 
 from importlib import import_module
 from pkgutil import iter_modules

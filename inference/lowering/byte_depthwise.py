@@ -10,7 +10,7 @@ from tercel.inference.kernels.simd import Isa
 from tercel.inference.lowering.layer import Layer
 from tercel.inference.lowering.packing import Packed, shared
 from tercel.inference.lowering.patches import count_blocks, patch_params, suits_patches
-from tercel.inference.lowering.registry import Lowering, Step
+from tercel.inference.lowering.registry import KernelCall, Lowering
 from tercel.inference.memory.buffers import aligned_copy
 from tercel.inference.ops.product import Scheme
 
@@ -35,7 +35,7 @@ def _taps(layer: Layer) -> Array:
 
 
 def _common_part(taps: Array, isa: Isa) -> int | None:
-    """What to take from every weight so that both it and the rest fit the operand."""
+    """A number to subtract from all weights, so that it and the differences fit the operand."""
     limits = np.iinfo(isa.for_bytes.weights)
     least, most = int(taps.max()) - limits.max, int(taps.min()) - limits.min
     common = min(max(0, least), most)
@@ -59,7 +59,7 @@ def emit_byte_depthwise(lowering: Lowering, layer: Layer) -> None:
     lowering.packed.append(weights)
     params = patch_params(layer, block)._replace(weights=weights.blocks)
     units = prod(count_blocks(layer, block))
-    lowering.steps.append(Step(spec, params, units, cycles(block) * len(weights.blocks)))
+    lowering.calls.append(KernelCall(spec, params, units, cycles(block) * len(weights.blocks)))
 
 
 def _pack(layer: Layer, spec: ByteDepthwise, taps: Array, common: int, lanes: int) -> Packed:

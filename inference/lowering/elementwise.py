@@ -12,13 +12,11 @@ from tercel.inference.lowering.mapping import emit_map
 from tercel.inference.lowering.registry import Lowering, lowers, need
 from tercel.inference.memory.buffers import aligned_copy
 from tercel.inference.ops.checks import is_quantized
+from tercel.inference.ops.fused import ACTIVATIONS, CLAMPS
 from tercel.inference.ops.product import activation_of
 
-CLAMPS = {op: bounds for op, bounds in ACTIVATION_BOUNDS.items() if op != "NONE"}
-CLAMPS["RELU_0_TO_1"] = (0.0, 1.0)
-ACTIVATIONS = {"GELU", "HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "SILU", "TANH"}
 _STORED_TYPES = ("int8", "uint8", "int16")
-_LEAST_DIVISOR = 2.0**-125  # kernels take denormals for 0, so none may be worth half a step
+_LEAST_DIVISOR = 2.0**-125  # kernels flush denormals, which must thus be under half a step
 
 
 class FloatFunction(NamedTuple):
@@ -38,7 +36,7 @@ class FloatFunction(NamedTuple):
 
 
 def stored_type(tensor: Tensor) -> str:
-    """The tensor's type, if kernels compute in it."""
+    """The tensor's type. Raises `NoKernelError` unless kernels compute in that type."""
     quantized = is_quantized(tensor) and tensor.dtype.name in _STORED_TYPES
     need(quantized or tensor.dtype == np.float32, f"it has no kernel for plain {tensor.dtype}")
     need(not tensor.quantization or tensor.quantization.scales.size == 1, "it has several scales")

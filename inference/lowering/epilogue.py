@@ -1,4 +1,4 @@
-"""What a product does to its sums before it stores them, fused nodes included."""
+"""The epilogue: what a product does to its sums before storing them, fused nodes included."""
 
 import math
 from itertools import pairwise
@@ -11,26 +11,28 @@ from msgspec.structs import replace
 from tercel.common.arrays import Array
 from tercel.inference.arithmetic import ACTIVATION_BOUNDS, stored_bounds
 from tercel.inference.graph import Node
-from tercel.inference.lowering.elementwise import CLAMPS, FloatFunction
+from tercel.inference.lowering.elementwise import FloatFunction
 from tercel.inference.lowering.registry import Lowering
 from tercel.inference.memory.buffers import aligned_copy
+from tercel.inference.ops.fused import CLAMPS
 from tercel.inference.ops.product import activation_of
 
 
-class Tail(Struct, frozen=True):
+class Epilogue(Struct, frozen=True):
     output: Array  # a row per pixel
     fields: dict[str, Any]
     activation: str = ""
     residual: Array | None = None
 
     @classmethod
-    def of(cls, parts: list[Node], lowering: Lowering) -> "Tail":
-        """`parts` is a product, then a table, or else: an activation, an ADD and a clamp."""
-        head, output = parts[0], lowering.rows(parts[-1].output)
+    def of(cls, parts: list[Node], lowering: Lowering) -> "Epilogue":
+        """`parts` is a product and the nodes that `fuse_epilogues` has joined to it."""
+        product, output = parts[0], lowering.rows(parts[-1].output)
         if output.dtype.kind != "f":
             return cls(output, _integer_fields(parts, lowering))
         activation, alpha, residual = "", 0.0, None
-        bounds = [ACTIVATION_BOUNDS[activation_of(head)], (-math.inf, math.inf)]
+        # The clamp before the activation, and the clamp after the residual is added.
+        bounds = [ACTIVATION_BOUNDS[activation_of(product)], (-math.inf, math.inf)]
         for before, part in pairwise(parts):
             other = part.inputs[-1 if part.inputs[0] is before.output else 0]
             if part.op == "ADD":
@@ -48,7 +50,7 @@ class Tail(Struct, frozen=True):
         fields = dict(zip(names, (*bounds[0], *bounds[1], alpha), strict=True))
         return cls(output, fields, activation, residual)
 
-    def part(self, pixels: slice, channels: slice) -> "Tail":
+    def part(self, pixels: slice, channels: slice) -> "Epilogue":
         residual = None if self.residual is None else self.residual[pixels, channels]
         return replace(self, output=self.output[pixels, channels], residual=residual)
 

@@ -10,16 +10,16 @@ from tercel.inference.kernels.conv.specs import Product, ProductParams, list_byt
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.simd.portable import BYTE_PAIRS, FLOATS, WORDS, Operands, Tile
 from tercel.inference.kernels.specs import SLACK
-from tercel.inference.lowering.epilogue import Tail
+from tercel.inference.lowering.epilogue import Epilogue
 from tercel.inference.lowering.packing import Filters, Layout, pack_at_run_time, packed
-from tercel.inference.lowering.registry import Lowering, Step, image_fields, need
+from tercel.inference.lowering.registry import KernelCall, Lowering, image_fields, need
 from tercel.inference.lowering.small_weights import are_small
 from tercel.inference.memory.buffers import aligned_copy
 from tercel.inference.ops.product import Scheme
 from tercel.inference.ops.window import Window
 
 # A band's input should stay in the first-level cache. But every band reads all the weights, so a
-# layer with many gets larger bands, up to the instruction set's limit.
+# layer with many weights gets larger bands, up to the instruction set's limit.
 _SMALL_BAND_BYTES = 16 << 10
 _MOST_BAND_PIXELS = 1024
 
@@ -30,7 +30,7 @@ class Layer(Struct, frozen=True):
     zero_point: int
     window: Window
     filters: Filters
-    tail: Tail
+    epilogue: Epilogue
     depthwise: bool = False
     ranges: Array | None = None  # dynamic range: a row per image, or per pixel
     matrices: Array | None = None  # [images or 1, columns, depth], where weights are not constant
@@ -57,7 +57,7 @@ def _operands(layer: Layer, isa: Isa) -> Operands:
 
 
 def _may_overflow_words(layer: Layer) -> bool:
-    """`BYTE_PAIRS` adds products that lie two apart. Only twice -128 * -128 is too much."""
+    """`BYTE_PAIRS` adds products two apart in 16 bits. Only two of -128 * -128 overflow that."""
     if layer.matrices is not None:
         return True
     weights = layer.filters.ohwi.reshape(len(layer.filters.ohwi), -1)
@@ -69,14 +69,14 @@ def _may_overflow_words(layer: Layer) -> bool:
 
 
 def cheapest_tile(layer: Layer, isa: Isa, operands: Operands, pixels: int, length: int) -> Tile:
-    """`length` is that of a run of neighbouring inputs, which is padded to whole steps."""
+    """`length` counts the inputs in a contiguous run, which is padded to whole steps."""
     vectors = -(-len(layer.filters.ohwi) // isa.lanes)
 
     def allowed(tile: Tile) -> bool:
         if layer.depthwise or layer.filters.ohwi.dtype == np.int16:
             return tile.depth == 1
         if layer.scheme is Scheme.INT16 and tile.depth > 1:
-            return tile.rows * tile.vectors <= 16  # with its float64 totals, a larger one spills
+            return tile.rows * tile.vectors <= 16  # with its float64 totals, a larger tile spills
         # A step that overhangs its segment meets weights of 0, which do not cancel a float NaN.
         return operands != FLOATS or layer.image.shape[3] % tile.depth == 0
 
@@ -92,9 +92,9 @@ def emit_layer(lowering: Lowering, layer: Layer) -> None:
     isa, image, rows, columns = lowering.isa, layer.image, layer.window.rows, layer.window.columns
     operands, length = _operands(layer, isa), layer.filters.ohwi.shape[3] * columns.size
     tile = cheapest_tile(layer, isa, operands, rows.count * columns.count, length)
-    spec = Product(layer.scheme.value, operands, tile, layer.depthwise, layer.tail.activation)
+    spec = Product(layer.scheme.value, operands, tile, layer.depthwise, layer.epilogue.activation)
 
-    fields: dict[str, Any] = dict.fromkeys(ProductParams._fields, 0) | layer.tail.params()
+    fields: dict[str, Any] = dict.fromkeys(ProductParams._fields, 0) | layer.epilogue.params()
     params = ProductParams(**fields)._replace(
         **image_fields(image),
         output_height=rows.count,
@@ -114,12 +114,12 @@ def emit_layer(lowering: Lowering, layer: Layer) -> None:
     params = _with_offsets(params, layer, spec)
     params = _with_weights(params, layer, spec, lowering)
 
-    units, band = len(layer.tail.output), params.band
+    units, band = len(layer.epilogue.output), params.band
     cycles = units * -(-params.output_channels // isa.lanes) * (params.steps * tile.depth + 4)
     lines = (max(band // columns.count, 1) - 1) * rows.stride + rows.reach
     scratch = 3 * list_bytes(band) + lines * params.line_pitch + SLACK
     batch = min(band, max(8 * tile.rows, 2 * (rows.reach - 1) * columns.count))
-    lowering.steps.append(Step(spec, params, units, cycles, tile.rows, scratch, batch))
+    lowering.calls.append(KernelCall(spec, params, units, cycles, tile.rows, scratch, batch))
 
 
 def _with_staging(params: ProductParams, layer: Layer, spec: Product, isa: Isa) -> ProductParams:
@@ -146,7 +146,7 @@ def _with_staging(params: ProductParams, layer: Layer, spec: Product, isa: Isa) 
 
 def _band(layer: Layer, isa: Isa, tile: Tile, bytes_per_pixel: int) -> int:
     rows, width = layer.window.rows, layer.window.columns.count
-    # Neighbouring bands both stage the rows between them, so a band needs several.
+    # Neighbouring bands both stage the rows between them, so a band should be several rows tall.
     overlap = 4 * rows.reach * width * bytes_per_pixel * (rows.reach > rows.stride)
     weights = layer.filters.ohwi.nbytes
     budget = min(max(weights, overlap, _SMALL_BAND_BYTES), isa.most_band_bytes(weights))
@@ -163,7 +163,7 @@ def _band(layer: Layer, isa: Isa, tile: Tile, bytes_per_pixel: int) -> int:
 
 
 def _with_offsets(params: ProductParams, layer: Layer, spec: Product) -> ProductParams:
-    """A window is segments of neighbouring inputs: one for each tap, or for each row of taps."""
+    """List each step's offset. A window has a contiguous segment per tap, or per row of taps."""
     rows, columns = layer.window.rows, layer.window.columns
     line_step = params.window_row_step // rows.stride
     pixel_step = params.window_pixel_step // columns.stride

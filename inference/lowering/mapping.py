@@ -8,7 +8,7 @@ import numpy as np
 from tercel.common.arrays import Array
 from tercel.inference.graph import Shape
 from tercel.inference.kernels.specs import Map, MapParams, turn_side
-from tercel.inference.lowering.registry import Lowering, Step
+from tercel.inference.lowering.registry import KernelCall, Lowering
 from tercel.inference.memory.buffers import aligned_copy, new_view, reshaped, same_place
 
 
@@ -44,7 +44,7 @@ def _emit(
     **fields: Any,
 ) -> None:
     columns, rows = block
-    if rows is None:  # the nearest axis that makes a block worth its bookkeeping
+    if rows is None:  # take the innermost axis long enough to repay the cost of starting a block
         rows = max(others, key=lambda axis: min(axis.extent, 16), default=_UNIT_AXIS)
     outer = [axis for axis in others if axis is not rows]
     table = aligned_copy(np.array(outer, np.int64)) if outer else 0
@@ -52,7 +52,9 @@ def _emit(
     size, itemsize = views[2].size, views[2].itemsize
     cycles = size * itemsize // 16 if spec.op in ("COPY", "TABLE") else size // 2
     grain = columns.extent * (16 if spec.op == "TURN" else 1) if rows.extent > 1 else 256
-    lowering.steps.append(Step(spec, params, size, cycles + size // columns.extent * 4, grain))
+    lowering.calls.append(
+        KernelCall(spec, params, size, cycles + size // columns.extent * 4, grain)
+    )
 
 
 def emit_map(
@@ -71,7 +73,7 @@ def emit_map(
 
 
 def emit_copy(lowering: Lowering, source: Array, target: Array) -> None:
-    """Copy between any two views, broadcasting the source. Nothing, if it is already there."""
+    """Copy between any two views, broadcasting the source. A copy onto itself is left out."""
     source = np.broadcast_to(source, target.shape)
     if target.size == 0 or same_place(source, target):
         return
@@ -103,7 +105,7 @@ def densely(lowering: Lowering, view: Array) -> Array:
 
 
 def in_shape(lowering: Lowering, view: Array, shape: Shape) -> Array:
-    """A view to read in another shape, with a dense last axis. It is copied if it must be."""
+    """`view` in another shape with a dense last axis, for reading. This may emit a copy."""
     result = reshaped(view, shape)
     if result is None or (result.shape[-1] > 1 and result.strides[-1] != view.itemsize):
         return densely(lowering, view).reshape(shape)

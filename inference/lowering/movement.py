@@ -9,7 +9,7 @@ from tercel.inference.graph import Node
 from tercel.inference.kernels.specs import Gather, GatherParams
 from tercel.inference.lowering.elementwise import emit_conversion
 from tercel.inference.lowering.mapping import densely, emit_copy, in_shape
-from tercel.inference.lowering.registry import Lowering, Step, lowers, need
+from tercel.inference.lowering.registry import KernelCall, Lowering, lowers, need
 from tercel.inference.memory.buffers import aligned_copy, reshaped
 from tercel.inference.memory.views import JOINS, PADS, RESHAPES, SELECTIONS, places_in, selections
 from tercel.inference.ops.indexing import gather_axes
@@ -112,4 +112,4 @@ def _gather(node: Node, lowering: Lowering) -> None:
         output[0].nbytes,
     )
     cycles = len(output) * 20 + output.nbytes // 16
-    lowering.steps.append(Step(Gather(indices.dtype.name), params, len(output), cycles))
+    lowering.calls.append(KernelCall(Gather(indices.dtype.name), params, len(output), cycles))

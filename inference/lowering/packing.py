@@ -22,7 +22,7 @@ from tercel.inference.kernels.conv.specs import (
 from tercel.inference.kernels.simd.portable import Operands
 from tercel.inference.limits import check_memory
 from tercel.inference.lowering.mapping import emit_copy
-from tercel.inference.lowering.registry import Lowering, Step
+from tercel.inference.lowering.registry import KernelCall, Lowering
 from tercel.inference.lowering.small_weights import spread_excess
 from tercel.inference.memory.buffers import address_of, aligned_copy, aligned_zeros, new_view
 
@@ -51,15 +51,15 @@ class Layout(NamedTuple):
 class Packed(Struct, eq=False, weakref=True):
     blocks: Array  # uint8 [blocks, bytes]
     source: Array  # kept alive, since its address is part of the key
-    row_factor: int = 0  # the true weights, less the packed ones
-    repeated: Array | None = None  # [blocks, n]: the steps whose inputs a block's last n read again
+    row_factor: int = 0  # a true weight minus its packed value
+    repeated: Array | None = None  # [blocks, n]: the step that each of n extra steps repeats
 
 
 _PACKED: WeakValueDictionary[Hashable, Packed] = WeakValueDictionary()
 
 
 def shared(filters: Filters, layout: Hashable, pack: Callable[[], Packed]) -> Packed:
-    """Shared by every plan, of any network, that has the same weights in the same layout."""
+    """Call `pack`, unless some plan, of any network, already has these weights in this layout."""
     weights = filters.ohwi
     identity = address_of(weights), weights.shape, weights.strides, weights.dtype
     key = identity, filters.zero_point, filters.scales.tobytes(), filters.bias.tobytes(), layout
@@ -71,7 +71,7 @@ def packed(filters: Filters, layout: Layout) -> Packed:
 
 
 def storage_shift(filters: Filters, layout: Layout) -> int:
-    """What to take from stored weights so that any of them fits the operand's type."""
+    """What to subtract from stored weights so that every value fits the operand's type."""
     operand = np.dtype(layout.spec.operands.weights)
     if operand.itemsize > 1:
         return filters.zero_point
@@ -79,7 +79,10 @@ def storage_shift(filters: Filters, layout: Layout) -> int:
 
 
 def headers(filters: Filters, scheme: str, columns: int, corrections: Array) -> Array:
-    """uint8 [blocks, bytes]. A correction is the staged zero times a column's true sum."""
+    """The header of each block, as uint8 [blocks, bytes].
+
+    A column's correction is the staged zero point times the sum of its true weights.
+    """
     count = len(filters.scales)
     blocks = -(-count // columns)
     rows = np.zeros((blocks, HEADER_ROWS * columns), np.int32)
@@ -159,7 +162,7 @@ def in_blocks(header: Array, runs: Array, columns: int, length: int, operands: O
 def pack_at_run_time(
     lowering: Lowering, matrices: Array, filters: Filters, layout: Layout
 ) -> tuple[Array, int]:
-    """Emits a step that packs [matrix, column, depth]. Returns its blocks and their row factor."""
+    """Emits a call that packs [matrix, column, depth]. Returns its blocks and their row factor."""
     (count, columns, depth), spec = matrices.shape, layout.spec
     shift = storage_shift(filters, layout)
     row_factor = shift - filters.zero_point
@@ -188,12 +191,12 @@ def pack_at_run_time(
         output=blocks,
     )
     kernel = Pack(matrices.dtype.name, spec.operands, spec.tile.vectors)
-    lowering.steps.append(Step(kernel, params, count * len(header), 2 * matrices.size))
+    lowering.calls.append(KernelCall(kernel, params, count * len(header), 2 * matrices.size))
     return blocks, row_factor
 
 
 def _copy_into_blocks(lowering: Lowering, header: Array, matrices: Array, blocks: Array) -> None:
-    """Floats need only moving. Spare columns keep what was there, and are never stored."""
+    """Pack floats by copying. Spare columns hold stale values, but their sums are never stored."""
     count, columns, depth = matrices.shape
     start, body = np.split(blocks, [header.shape[1]], axis=2)
     body = body.view(np.float32).reshape(count, len(header), depth, -1, copy=False).swapaxes(2, 3)

@@ -1,4 +1,4 @@
-"""Sets up the kernels that work on patches: depthwise here, and Winograd's method."""
+"""Sets up the depthwise kernels, and the patch parameters that Winograd's kernel shares."""
 
 from math import prod
 from typing import Any
@@ -9,7 +9,7 @@ from tercel.common.arrays import Array
 from tercel.inference.kernels.conv.specs import Depthwise, PatchParams, WordDepthwise
 from tercel.inference.lowering.layer import Layer
 from tercel.inference.lowering.packing import Packed, shared
-from tercel.inference.lowering.registry import Lowering, Step, image_fields
+from tercel.inference.lowering.registry import KernelCall, Lowering, image_fields
 from tercel.inference.memory.buffers import aligned_copy
 from tercel.inference.ops.product import Scheme
 
@@ -28,7 +28,7 @@ def count_blocks(layer: Layer, block: tuple[int, int]) -> tuple[int, int, int]:
 def patch_params(layer: Layer, block: tuple[int, int]) -> PatchParams:
     image, rows, columns = layer.image, layer.window.rows, layer.window.columns
     _, down, across = count_blocks(layer, block)
-    fields: dict[str, Any] = dict.fromkeys(PatchParams._fields, 0) | layer.tail.params()
+    fields: dict[str, Any] = dict.fromkeys(PatchParams._fields, 0) | layer.epilogue.params()
     return PatchParams(**fields)._replace(
         **image_fields(image),
         top=rows.before,
@@ -55,7 +55,7 @@ def suits_patches(layer: Layer) -> bool:
     if rows.size not in (3, 5) or rows.stride > (2 if rows.dilation == 1 else 1):
         return False
     if layer.scheme is Scheme.INT8:
-        # The packed bias has up to one more such sum in it, for the zero point.
+        # Counted twice, since the packed bias holds another such sum for the input's zero point.
         largest_sum = rows.size**2 * 255 * 255
         return bool(
             np.abs(filters.bias.astype(np.int64)).max() + 2 * largest_sum < _EXACT_IN_FLOAT32
@@ -71,7 +71,7 @@ def emit_depthwise(lowering: Lowering, layer: Layer) -> None:
         return prod(count_blocks(layer, block)) * (prod(block) * (slide.size**2 + 3) + inputs + 10)
 
     block = min(isa.depthwise_blocks, key=cycles)
-    dtype, activation = layer.image.dtype.name, layer.tail.activation
+    dtype, activation = layer.image.dtype.name, layer.epilogue.activation
     in_words = isa.depthwise_in_words and layer.scheme is Scheme.INT8
     kind, pack = (WordDepthwise, _pack_words) if in_words else (Depthwise, _pack)
     spec = kind(layer.scheme.value, dtype, slide.size, slide.stride, block, activation)
@@ -80,7 +80,7 @@ def emit_depthwise(lowering: Lowering, layer: Layer) -> None:
     params = patch_params(layer, block)._replace(weights=weights.blocks)
     units = prod(count_blocks(layer, block))
     vectors = -(-len(filters.ohwi) // isa.lanes)
-    lowering.steps.append(Step(spec, params, units, cycles(block) * vectors))
+    lowering.calls.append(KernelCall(spec, params, units, cycles(block) * vectors))
 
 
 def _pack(layer: Layer, lanes: int) -> Packed:

@@ -9,7 +9,7 @@ from tercel.common.arrays import Array
 from tercel.inference import arithmetic
 from tercel.inference.graph import Node, Tensor
 from tercel.inference.lowering.byte_depthwise import emit_byte_depthwise, suits_byte_dots
-from tercel.inference.lowering.epilogue import Tail
+from tercel.inference.lowering.epilogue import Epilogue
 from tercel.inference.lowering.layer import Layer, emit_layer
 from tercel.inference.lowering.mapping import emit_copy, in_shape
 from tercel.inference.lowering.movement import copy_repeated
@@ -24,8 +24,8 @@ from tercel.inference.ops.fused import parts_of
 from tercel.inference.ops.product import PRODUCTS, Scheme, rescale_ratios, scheme_of, weight_scales
 from tercel.inference.ops.window import Slide, Window
 
-_MOST_STEPS = 4096  # for the groups or phases of one node
-_MATRIX_ROUNDS = 4
+_MOST_CALLS = 4096  # for the groups or phases of one node
+_MATRIX_ROUNDS = 4  # the most layers that a stack of matrices is cut into
 
 
 @lowers("FUSED", *PRODUCTS)
@@ -38,7 +38,7 @@ def _product(node: Node, lowering: Lowering) -> None:
         "FULLY_CONNECTED": _fully_connected,
         "BATCH_MATMUL": _batch_matmul,
     }[parts[0].op]
-    lower(parts[0], lowering, Tail.of(parts, lowering))
+    lower(parts[0], lowering, Epilogue.of(parts, lowering))
 
 
 def _filters(node: Node, scheme: Scheme, data: Tensor, ohwi: Array) -> Filters:
@@ -55,7 +55,7 @@ def _filters(node: Node, scheme: Scheme, data: Tensor, ohwi: Array) -> Filters:
 
 
 def _constant_weights(node: Node, data: Tensor) -> tuple[Scheme, Array]:
-    """Dynamic-range weights come back as floats, except those of CONV_2D."""
+    """The scheme and weights to use. Dynamic-range weights are dequantised, except for CONV_2D."""
     weights = node.inputs[1]
     need(weights.data is not None, "its weights are not constant")
     scheme = scheme_of(node, data, weights)
@@ -65,7 +65,7 @@ def _constant_weights(node: Node, data: Tensor) -> tuple[Scheme, Array]:
 
 
 def _quantized(lowering: Lowering, image: Array, count: int) -> tuple[Array, Array]:
-    """A float image as uint8, and `count` ranges that share its pixels evenly."""
+    """Quantise a float image to uint8 in `count` equal parts. Also returns the range of each."""
     stored, ranges = new_view(image.shape, np.uint8), new_view((count, 2), np.int32)
     rows = in_shape(
         lowering, image, (count, -1) if image.flags.c_contiguous else (-1, image.shape[3])
@@ -75,16 +75,18 @@ def _quantized(lowering: Lowering, image: Array, count: int) -> tuple[Array, Arr
     return stored, ranges
 
 
-def _conv(node: Node, lowering: Lowering, tail: Tail) -> None:
+def _conv(node: Node, lowering: Lowering, epilogue: Epilogue) -> None:
     data, window, ranges = node.inputs[0], window_of(node), None
     image, (count, _, _, depth) = lowering.view(data), node.inputs[1].shape
     groups = data.shape[3] // depth
     if window.is_pointwise and groups == 1 and node.inputs[1].data is None:
         weights = in_shape(lowering, lowering.view(node.inputs[1]), (1, count, depth))
-        _matrices(node, lowering, tail, image.reshape(len(image), -1, depth, copy=False), weights)
+        _matrices(
+            node, lowering, epilogue, image.reshape(len(image), -1, depth, copy=False), weights
+        )
         return
     scheme, ohwi = _constant_weights(node, data)
-    need(groups <= _MOST_STEPS, "it has too many groups")
+    need(groups <= _MOST_CALLS, "it has too many groups")
     if scheme is Scheme.DYNAMIC:
         image, ranges = _quantized(lowering, image, len(image))
     if window.is_pointwise:
@@ -100,7 +102,7 @@ def _conv(node: Node, lowering: Lowering, tail: Tail) -> None:
             data.zero_point,
             window,
             filters.channels(outputs),
-            tail.part(slice(None), outputs),
+            epilogue.part(slice(None), outputs),
         )
         if side := winograd_side(lowering, layer):
             emit_winograd(lowering, layer, side)
@@ -108,16 +110,16 @@ def _conv(node: Node, lowering: Lowering, tail: Tail) -> None:
             emit_layer(lowering, replace(layer, ranges=ranges))
 
 
-def _depthwise(node: Node, lowering: Lowering, tail: Tail) -> None:
+def _depthwise(node: Node, lowering: Lowering, epilogue: Epilogue) -> None:
     data = node.inputs[0]
     image, (scheme, weights) = lowering.view(data), _constant_weights(node, data)
-    depthwise = data.shape[3] > 1  # with one channel it is an ordinary convolution
+    depthwise = data.shape[3] > 1  # a layer with one input channel is an ordinary convolution
     if depthwise and weights.shape[3] > data.shape[3]:
         repeated = new_view((*data.shape[:3], weights.shape[3]), data.dtype)
         copy_repeated(lowering, image, repeated, each=True)
         image = repeated
     filters = _filters(node, scheme, data, weights.swapaxes(0, 3))
-    layer = Layer(scheme, image, data.zero_point, window_of(node), filters, tail, depthwise)
+    layer = Layer(scheme, image, data.zero_point, window_of(node), filters, epilogue, depthwise)
     if depthwise and suits_byte_dots(layer, lowering.isa):
         emit_byte_depthwise(lowering, layer)
     elif depthwise and suits_patches(layer):
@@ -126,16 +128,16 @@ def _depthwise(node: Node, lowering: Lowering, tail: Tail) -> None:
         emit_layer(lowering, layer)
 
 
-def _transpose_conv(node: Node, lowering: Lowering, tail: Tail) -> None:
+def _transpose_conv(node: Node, lowering: Lowering, epilogue: Epilogue) -> None:
     """The outputs of each phase of the stride are an ordinary convolution with some of the taps."""
     data, window = node.inputs[2], transposed_window(node)
     scheme, ohwi = _constant_weights(node, data)
     rows, columns = window.rows, window.columns
     phases = min(rows.stride, rows.extent), min(columns.stride, columns.extent)
-    need(prod(phases) <= _MOST_STEPS, "its strides are too large")
+    need(prod(phases) <= _MOST_CALLS, "its strides are too large")
     filters, output = (
         _filters(node, scheme, data, ohwi),
-        tail.output.reshape(node.output.shape, copy=False),
+        epilogue.output.reshape(node.output.shape, copy=False),
     )
     for y, x in np.ndindex(phases):
         (slide_y, taps_y), (slide_x, taps_x) = _phase(rows, y), _phase(columns, x)
@@ -151,7 +153,7 @@ def _transpose_conv(node: Node, lowering: Lowering, tail: Tail) -> None:
             data.zero_point,
             Window(slide_y, slide_x),
             replace(filters, ohwi=weights),
-            replace(tail, output=dense.reshape(-1, len(ohwi))),
+            replace(epilogue, output=dense.reshape(-1, len(ohwi))),
         )
         emit_layer(lowering, layer)
         emit_copy(lowering, dense, target)
@@ -165,14 +167,14 @@ def _phase(slide: Slide, phase: int) -> tuple[Slide, list[int]]:
     return Slide(slide.count, size, 1, 1, size - 1 - first_input, count), taps
 
 
-def _fully_connected(node: Node, lowering: Lowering, tail: Tail) -> None:
+def _fully_connected(node: Node, lowering: Lowering, epilogue: Epilogue) -> None:
     data, weights = node.inputs[:2]
     rows = in_shape(lowering, lowering.view(data), (1, -1, weights.shape[1]))
     matrix = lowering.view(weights) if weights.data is None else weights.data
-    _matrices(node, lowering, tail, rows, matrix[None])
+    _matrices(node, lowering, epilogue, rows, matrix[None])
 
 
-def _batch_matmul(node: Node, lowering: Lowering, tail: Tail) -> None:
+def _batch_matmul(node: Node, lowering: Lowering, epilogue: Epilogue) -> None:
     first, second = node.inputs
     shared = prod(second.shape[:-2]) == 1
     left = lowering.view(first)
@@ -181,17 +183,19 @@ def _batch_matmul(node: Node, lowering: Lowering, tail: Tail) -> None:
     right = right if node.options.get("adj_y") else right.swapaxes(-1, -2)
     if shared:
         rows = in_shape(lowering, left, (1, -1, left.shape[-1]))
-        _matrices(node, lowering, tail, rows, right.reshape(1, *right.shape[-2:], copy=False))
+        _matrices(node, lowering, epilogue, rows, right.reshape(1, *right.shape[-2:], copy=False))
         return
     left, right = (np.broadcast_to(m, node.output.shape[:-2] + m.shape[-2:]) for m in (left, right))
     stack = reshaped(right, (-1, *right.shape[-2:]))
     if stack is None:
         stack = in_shape(lowering, right, (-1, *right.shape[-2:]))
-    _matrices(node, lowering, tail, in_shape(lowering, left, (-1, *left.shape[-2:])), stack)
+    _matrices(node, lowering, epilogue, in_shape(lowering, left, (-1, *left.shape[-2:])), stack)
 
 
-def _matrices(node: Node, lowering: Lowering, tail: Tail, left: Array, right: Array) -> None:
-    """[images, rows, depth] by [images or 1, columns, depth]."""
+def _matrices(
+    node: Node, lowering: Lowering, epilogue: Epilogue, left: Array, right: Array
+) -> None:
+    """Multiply [images, rows, depth] by [images or 1, columns, depth]."""
     data, weights = node.inputs[:2]
     scheme, image, ranges = scheme_of(node, data, weights), left[:, None], None
     if scheme is Scheme.DYNAMIC:
@@ -200,7 +204,7 @@ def _matrices(node: Node, lowering: Lowering, tail: Tail, left: Array, right: Ar
     filters = _filters(node, scheme, data, right[0, :, None, None])
     rows = left.shape[1]
     layer = Layer(
-        scheme, image, data.zero_point, Window.along_row(rows), filters, tail, ranges=ranges
+        scheme, image, data.zero_point, Window.along_row(rows), filters, epilogue, ranges=ranges
     )
     if len(right) == 1:
         emit_layer(lowering, layer if weights.data is not None else replace(layer, matrices=right))
@@ -210,6 +214,9 @@ def _matrices(node: Node, lowering: Lowering, tail: Tail, left: Array, right: Ar
     for start in range(0, len(right), count):
         images, pixels = slice(start, start + count), slice(start * rows, (start + count) * rows)
         some = replace(
-            layer, image=image[images], tail=tail.part(pixels, slice(None)), matrices=right[images]
+            layer,
+            image=image[images],
+            epilogue=epilogue.part(pixels, slice(None)),
+            matrices=right[images],
         )
         emit_layer(lowering, some if ranges is None else replace(some, ranges=ranges[pixels]))

@@ -12,7 +12,7 @@ from tercel.inference.kernels.specs import ARGMAX_BITS, SLACK, Rows, RowsParams
 from tercel.inference.lowering.elementwise import output_fields, stored_type
 from tercel.inference.lowering.mapping import in_shape
 from tercel.inference.lowering.movement import copy_in_order
-from tercel.inference.lowering.registry import Lowering, Step, lowers, need
+from tercel.inference.lowering.registry import KernelCall, Lowering, lowers, need
 from tercel.inference.lowering.spatial import emit_pool
 from tercel.inference.memory.buffers import aligned_copy, new_view
 from tercel.inference.ops.normalization import softmax_table
@@ -34,8 +34,8 @@ def emit_rows(
     )
     cycles = rows.size // (1 if kind == "softmax" else 6) + 20 * count
     spec = Rows(kind, rows.dtype.name)
-    lowering.steps.append(
-        Step(spec, params, count // pixels, cycles, scratch=group * pitch + SLACK)
+    lowering.calls.append(
+        KernelCall(spec, params, count // pixels, cycles, scratch=group * pitch + SLACK)
     )
 
 
@@ -100,6 +100,7 @@ def _softmax(node: Node, lowering: Lowering) -> None:
     if dtype == "float32":
         emit_rows(lowering, "softmax", rows, output, multiplier=node.options["beta"])
     else:
+        # Lanes past the end of a row may read up to 255 entries before the table.
         table = aligned_copy(np.pad(softmax_table(node), (255, 0)))[255:]
         fields = output_fields(node.output) | {
             "multiplier": multiplier(1 / node.output.scale).item()

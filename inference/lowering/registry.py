@@ -1,4 +1,4 @@
-"""What a lowering works with, and the table of them."""
+"""The table of each operator's lowering function, and what those functions work with."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -28,16 +28,16 @@ def image_fields(image: Array) -> dict[str, Any]:
     return {"input": image, **dict(zip(names, image.strides[:3] + image.shape[1:], strict=True))}
 
 
-class Step(Struct):
+class KernelCall(Struct):
     """One kernel over `units` of work, which threads may share in multiples of `grain`."""
 
     spec: Spec
     params: tuple[Any, ...]
     units: int
-    cycles: int  # roughly; decides whether sharing is worth it
+    cycles: int  # an estimate, which decides whether threads share the work
     grain: int = 1
-    scratch: int = 0
-    batch: int = 1  # fewer units than this in a chunk waste work, such as reading all the weights
+    scratch: int = 0  # bytes for each thread
+    batch: int = 1  # a chunk of fewer units wastes work, as each chunk may read all the weights
 
     @property
     def arrays(self) -> list[Array]:
@@ -45,12 +45,12 @@ class Step(Struct):
 
 
 class Lowering(Struct):
-    """Collects the steps of one node. Every view has the layout that `is_tensor_layout` checks."""
+    """Collects the calls of one node. Every view has the layout that `is_tensor_layout` checks."""
 
     isa: Isa
     views: Mapping[Tensor, Array]
-    wanted: Array | None = None  # for a deferred convolution, a byte per output pixel
-    steps: list[Step] = field(default_factory=list)
+    wanted: Array | None = None  # a deferred convolution's mask: a byte per output pixel
+    calls: list[KernelCall] = field(default_factory=list)
     packed: list[object] = field(default_factory=list)  # shared weights, which a plan keeps alive
 
     def view(self, tensor: Tensor) -> Array:

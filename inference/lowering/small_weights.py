@@ -1,15 +1,15 @@
 """Weights for a dot product that adds neighbouring products in 16 bits, and saturates there.
 
 With inputs up to 255, a pair of weights is safe if its positive parts add up to at most 128, and
-its negative parts to at least -128. Where one scale serves a whole layer nearly all pairs are. The
-excess of the others goes into extra steps, which read the same inputs again, so sums stay exact.
+its negative parts to at least -128. Where one scale serves a whole layer, few pairs are unsafe.
+Their excess goes into extra steps, which read the same inputs again, so sums stay exact.
 """
 
 import numpy as np
 
 from tercel.common.arrays import Array
 
-_MOST_UNSAFE = 0.004  # of the pairs; a step has some 40, so this makes about 15% more steps
+_MOST_UNSAFE = 0.004  # of the pairs; a step has some 40 pairs, so this makes about 15% more steps
 _SAMPLE = 16_384
 
 

@@ -10,7 +10,7 @@ from tercel.inference.kernels.specs import TAP_BYTES, Pool, PoolParams, Resize, 
 from tercel.inference.lowering.elementwise import output_fields, stored_type
 from tercel.inference.lowering.mapping import emit_copy
 from tercel.inference.lowering.movement import copy_repeated
-from tercel.inference.lowering.registry import Lowering, Step, image_fields, lowers, need
+from tercel.inference.lowering.registry import KernelCall, Lowering, image_fields, lowers, need
 from tercel.inference.memory.buffers import aligned_copy
 from tercel.inference.ops.pool import pool_window
 from tercel.inference.ops.product import activation_of
@@ -45,7 +45,7 @@ def emit_pool(
         **fields,
     )
     cycles = taps * (len(output) + output.nbytes // 32)
-    lowering.steps.append(Step(Pool(kind, image.dtype.name), params, len(output), cycles))
+    lowering.calls.append(KernelCall(Pool(kind, image.dtype.name), params, len(output), cycles))
 
 
 @lowers("MAX_POOL_2D", "AVERAGE_POOL_2D")
@@ -92,4 +92,6 @@ def _emit_resize(node: Node, lowering: Lowering, taps: list[tuple[Array, Array, 
     params = ResizeParams(
         image, image.strides[0], channels, output, output.strides[0], height, width, *tables
     )
-    lowering.steps.append(Step(spec, params, batch * height, output.size // 2 + 8 * len(output)))
+    lowering.calls.append(
+        KernelCall(spec, params, batch * height, output.size // 2 + 8 * len(output))
+    )

@@ -12,7 +12,7 @@ from tercel.inference.kernels.specs import SLACK
 from tercel.inference.lowering.layer import Layer, cheapest_tile, operands_of
 from tercel.inference.lowering.packing import Filters, Packed, headers, in_blocks, shared
 from tercel.inference.lowering.patches import count_blocks, patch_params
-from tercel.inference.lowering.registry import Lowering, Step
+from tercel.inference.lowering.registry import KernelCall, Lowering
 from tercel.inference.memory.buffers import aligned_copy
 from tercel.inference.ops.product import Scheme
 
@@ -21,7 +21,7 @@ _G = {
     2: (np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]), 4),
     4: (np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 6]]), 576),
 }
-_EXACT_BELOW = {2: 1 << 29, 4: 1 << 25}  # the size of a sum
+_EXACT_BELOW = {2: 1 << 29, 4: 1 << 25}  # bounds on the magnitude of a sum
 _SCRATCH_BYTES = 384 << 10  # part of a second-level cache
 
 # Costs, in the time of one vector multiplication.
@@ -57,7 +57,7 @@ def winograd_side(lowering: Lowering, layer: Layer) -> int:
     def cost(side: int) -> float:
         if not side:
             steps = 3 * -(-3 * depth // operands_of(layer.scheme, isa).group)
-            return (len(layer.tail.output) + _WEIGHT_COST) * steps * vectors
+            return (len(layer.epilogue.output) + _WEIGHT_COST) * steps * vectors
         operands, rows = _operands(layer, isa), _tile(layer, isa, side).rows
         squares = _squares(layer, side)
         products = (
@@ -95,7 +95,7 @@ def emit_winograd(lowering: Lowering, layer: Layer, side: int) -> None:
     isa, image, filters = lowering.isa, layer.image, layer.filters
     operands, tile = _operands(layer, isa), _tile(layer, isa, side)
     spec = Winograd(
-        layer.scheme.value, image.dtype.name, operands, tile, side, layer.tail.activation
+        layer.scheme.value, image.dtype.name, operands, tile, side, layer.epilogue.activation
     )
     depth, outputs, points = image.shape[3], len(filters.ohwi), (side + 2) ** 2
     columns, steps = tile.vectors * isa.lanes, -(-depth // (operands.group * tile.depth))
@@ -105,11 +105,12 @@ def emit_winograd(lowering: Lowering, layer: Layer, side: int) -> None:
 
     squares = _squares(layer, side)
     pitch = -(-length * np.dtype(operands.data).itemsize // 64) * 64
-    # Few weights stay in cache, and then so can a small batch. Many are read again for each batch.
+    # Small weights stay in cache, and a small batch then does too. Large weights are fetched again
+    # for each batch, so their batches are large.
     room = min(weights.blocks.nbytes, _SCRATCH_BYTES) // (points * (pitch + 4 * columns))
     batches = -(-squares // max(room, tile.rows))
     batch = -(-squares // (batches * tile.rows)) * tile.rows
-    # An odd number of cache lines, so that the points of a patch fall in different sets.
+    # An odd number of cache lines, so that the points of a patch fall in different cache sets.
     input_plane, sum_plane = (-(-batch * size // 64) * 64 | 64 for size in (pitch, 4 * columns))
 
     params = patch_params(layer, spec.block)._replace(
@@ -127,4 +128,4 @@ def emit_winograd(lowering: Lowering, layer: Layer, side: int) -> None:
     cycles = squares * points * -(-outputs // isa.lanes) * (steps * tile.depth + _OUTPUT_COST)
     scratch = points * (input_plane + sum_plane) + SLACK
     grain = tile.rows if squares >= 8 * tile.rows else 1
-    lowering.steps.append(Step(spec, params, squares, cycles, grain, scratch, batch))
+    lowering.calls.append(KernelCall(spec, params, squares, cycles, grain, scratch, batch))

@@ -1,7 +1,7 @@
 """Places buffers in one block of memory, so that only those alive at different times overlap.
 
-Buffers are taken in order of size, and each goes in the tightest gap among those already placed
-that it meets in time. The best placement is NP-hard; this one is usually within a few percent.
+Buffers are taken largest first. Each goes in the tightest gap among the placed buffers whose
+lifetimes overlap its own. The best placement is NP-hard; this one is usually within a few percent.
 """
 
 from collections.abc import Mapping
@@ -17,14 +17,15 @@ def find_lifetimes(
 ) -> dict[Buffer, tuple[int, int]]:
     """The first and last moment of each buffer, from the arrays that each moment uses.
 
-    `later` are the moments of the deferred part, and `kept` must outlast both parts.
+    A moment is one kernel call or twin. `first` has the moments of a run, and `later` those of its
+    deferred part. The arrays in `kept` must outlast both.
     """
     lifetimes: dict[Buffer, tuple[int, int]] = {}
     end = len(first) + len(later)
     for moment, arrays in enumerate([*first, *later]):
         for buffer in filter(None, map(buffer_of, arrays)):
             start = lifetimes.get(buffer, (moment, moment))[0]
-            # The deferred part may run many times, so it must leave the first part's results.
+            # The deferred part may run many times, so its inputs from the first part must last.
             lifetimes[buffer] = start, end if start < len(first) <= moment else moment
     for buffer in filter(None, map(buffer_of, kept)):
         lifetimes[buffer] = min(lifetimes.get(buffer, (end, end))[0], len(first)), end

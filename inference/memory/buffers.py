@@ -63,7 +63,7 @@ def region_of(view: Array) -> Region:
 
 
 def reshaped(view: Array, shape: Shape) -> Array | None:
-    """`view` in another shape, unless that takes a copy."""
+    """`view` in another shape, or None if that would take a copy."""
     try:
         return view.reshape(shape, copy=False)
     except ValueError:
@@ -71,7 +71,7 @@ def reshaped(view: Array, shape: Shape) -> Array | None:
 
 
 def is_tensor_layout(view: Array) -> bool:
-    """Whether kernels can use `view`: dense rows along its last axis, an even step apart."""
+    """Whether kernels can use `view`: dense rows along its last axis, equally spaced."""
     if view.flags.c_contiguous:
         return True
     rows = reshaped(view, (-1, view.shape[-1]))

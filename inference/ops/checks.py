@@ -29,7 +29,7 @@ def kind_of(tensor: Tensor) -> str:
 
 
 def require_kind(node: Node, kinds: Collection[str], *tensors: Tensor) -> None:
-    """The tensors have one type, of one of the `kinds`, and at most one scale each."""
+    """Check that tensors have one type, of one of the `kinds`, and at most one scale each."""
     require_same_type(node, *tensors)
     for tensor in tensors:
         kind = kind_of(tensor)
@@ -63,7 +63,7 @@ def require_indices(node: Node, tensor: Tensor) -> None:
 
 
 def require_workspace(node: Node, elements: int) -> None:
-    """For twins that hold this many 8-byte values besides their inputs and outputs."""
+    """Check the memory limit for a twin that holds this many temporary 8-byte values."""
     check_memory(elements * 8, f"op {node.index} ({node.op})")
 
 

@@ -5,13 +5,13 @@ from tercel.inference.graph import Graph, Node, Shape, Tensor
 from tercel.inference.ops.checks import BOOL, require_kind
 from tercel.inference.ops.registry import evaluate_graph, operator
 
-# The option `NAME_subgraph_index` of each operator is joined by the graph itself, under `NAME`.
+# Beside each option `NAME_subgraph_index`, the reader stores that graph as the option `NAME`.
 SUBGRAPH_OPTIONS = {"IF": ("then", "else"), "WHILE": ("cond", "body")}
 MAX_ITERATIONS = 100_000
 
 
 def _check_call(node: Node, name: str, inputs: list[Tensor], outputs: list[Tensor] | None) -> None:
-    """The subgraph takes and gives these types. A condition, with no `outputs`, gives bool."""
+    """Check a subgraph's input and output types. With no `outputs` it must give a bool."""
     graph: Graph = node.options[name]
     given = [tensor.dtype.name for tensor in graph.outputs.values()]
     node.require(

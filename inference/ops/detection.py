@@ -77,9 +77,10 @@ def _detection_shapes(node: Node) -> list[Shape]:
 
 
 def _best_first(scores: Array, threshold: float) -> Iterator[Array]:
-    """Batches of the indices whose score reaches `threshold`. Of equals, the lower comes first."""
-    # The least of the maxima of interleaved lanes has some dozens of scores above it. Only those
-    # are sorted, unless they do not suffice. `np.partition` is slow where most scores are equal.
+    """Batches of the indices whose score reaches `threshold`. Ties go to the lower index."""
+    # Deal the scores into interleaved lanes, and take the least of the lanes' maxima. Some dozens
+    # of scores lie above it, and the rest are sorted only if those do not suffice. `np.partition`
+    # would be slow where most scores are equal.
     lanes = scores[: len(scores) - len(scores) % _LANES].reshape(-1, _LANES)
     leading = scores > lanes.max(0, initial=threshold).min()
     size = _FIRST_BATCH

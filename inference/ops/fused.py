@@ -3,8 +3,14 @@
 import numpy as np
 
 from tercel.common.arrays import Array
+from tercel.inference.arithmetic import ACTIVATION_BOUNDS
 from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.registry import operator, run_twin
+
+# The unary operators that can be fused into the epilogue of a float product.
+CLAMPS = {op: bounds for op, bounds in ACTIVATION_BOUNDS.items() if op != "NONE"}
+CLAMPS["RELU_0_TO_1"] = (0.0, 1.0)
+ACTIVATIONS = {"GELU", "HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "SILU", "TANH"}
 
 
 def _same_shape(node: Node) -> Shape:

@@ -12,7 +12,7 @@ TRANSPOSE_CONV_BIAS = "Convolution2DTransposeBias"
 
 
 def as_transpose_conv(node: Node) -> Node:
-    """The equal TRANSPOSE_CONV, for the present shape of the node's input."""
+    """The equivalent TRANSPOSE_CONV, for the present shape of the node's input."""
     image, weights, bias = node.inputs
     require_rank(node, image, 4, 4)
     require_rank(node, weights, 4, 4)

@@ -50,14 +50,14 @@ def _centres(node: Node, axis: int) -> tuple[Array, np.float32]:
 
 
 def nearest_indices(node: Node, axis: int) -> Array:
-    """The input row (`axis` 1) or column (2) that each output one copies."""
+    """The input row (`axis` 1) or column (2) that each output row or column copies."""
     centres, _ = _centres(node, axis)
     rounded = round_half_away(centres) if node.options["align_corners"] else np.floor(centres)
     return np.asarray(np.minimum(rounded.astype(np.int64), node.inputs[0].shape[axis] - 1))
 
 
 def bilinear_taps(node: Node, axis: int) -> tuple[Array, Array, Array]:
-    """The two input rows (`axis` 1) or columns (2) of each output one, and the second's weight."""
+    """For each output row (`axis` 1) or column (2), its two inputs and the second's weight."""
     if node.output.dtype.kind == "i":
         source, target = _spans(node, axis)
         step = (source * _UNIT + target // 2) // target

@@ -23,7 +23,7 @@ def _canonical(node: Node) -> list[Node] | None:
 
 
 def _as_slices(node: Node) -> list[Node] | None:
-    """A SLICE for each output, if all are boxes of the input with no step and no axis removed."""
+    """A SLICE for each output, if each is a block of the input with no stride or removed axis."""
     source = node.inputs[viewed_input(node)]
     whole = new_view(source.shape, source.dtype)
     slices = []

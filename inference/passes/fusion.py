@@ -4,15 +4,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from tercel.inference.graph import Graph, Node, Tensor
-from tercel.inference.lowering.elementwise import ACTIVATIONS, CLAMPS
 from tercel.inference.ops.convolution import window_of
+from tercel.inference.ops.fused import ACTIVATIONS, CLAMPS
 from tercel.inference.ops.joining import needs_rescaling, pad_value, paddings
 from tercel.inference.ops.product import PRODUCTS, activation_of
 from tercel.inference.passes.editing import rewritten, sole_readers
 
 
 def fuse_padding(graph: Graph) -> Graph:
-    """Convolutions pad with zeros by themselves."""
+    """Fold a PAD with zeros into the convolution that reads it."""
     producers = graph.producers()
 
     def fuse(node: Node) -> list[Node] | None:
@@ -38,7 +38,7 @@ def fuse_padding(graph: Graph) -> Graph:
 
 
 def fuse_silu(graph: Graph) -> Graph:
-    """x * LOGISTIC(x), in float."""
+    """Replace a float x * LOGISTIC(x) by SILU."""
     producers = graph.producers()
 
     def fuse(node: Node) -> list[Node] | None:
@@ -52,20 +52,24 @@ def fuse_silu(graph: Graph) -> Graph:
     return rewritten(graph, fuse)
 
 
-def fuse_tails(graph: Graph) -> Graph:
-    """After 8-bit sums, a table. After float ones: a clamp, a function, an ADD and a clamp."""
+def fuse_epilogues(graph: Graph) -> Graph:
+    """Join each product with the nodes that its kernel can apply before storing the sums.
+
+    An 8-bit product takes a TABLE. A float product takes any of these, in this order: a clamp, an
+    activation or a MUL by one constant, an ADD, and another clamp.
+    """
     readers = sole_readers(graph)
-    chains: dict[Node, list[Node]] = {}  # by their last node, where the fused one will stand
+    chains: dict[Node, list[Node]] = {}  # by their last node, whose place FUSED takes
     taken: set[Node] = set()
     # Backwards, so that an ADD goes to the later of two products.
-    for head in reversed(graph.nodes):
-        if head.op not in PRODUCTS or head.output.dynamic:
+    for product in reversed(graph.nodes):
+        if product.op not in PRODUCTS or product.output.dynamic:
             continue
-        parts = [head]
-        if head.output.dtype == np.float32:
+        parts = [product]
+        if product.output.dtype == np.float32:
             stages = [set(CLAMPS), {*ACTIVATIONS, "MUL"}, {"ADD"}, set(CLAMPS)]
         else:
-            stages = [{"TABLE"}] if head.output.dtype.itemsize == 1 else []
+            stages = [{"TABLE"}] if product.output.dtype.itemsize == 1 else []
         for ops in stages:
             reader = readers.get(parts[-1].output)
             if reader and reader not in taken and reader.op in ops and _can_follow(parts, reader):
@@ -87,7 +91,7 @@ def fuse_tails(graph: Graph) -> Graph:
 
 def _can_follow(parts: list[Node], reader: Node) -> bool:
     last = parts[-1]
-    if reader.op in CLAMPS:  # right after a function, the kernel would clamp too early
+    if reader.op in CLAMPS:  # the kernel clamps before its activation, not right after it
         return last.op not in ACTIVATIONS and last.op != "MUL"
     if reader.op in ACTIVATIONS or reader.op == "TABLE":
         return True

@@ -1,13 +1,13 @@
 """The passes that prepare a specialised graph for the native backend, in order.
 
-None changes an integer result by a bit. Each may alter the nodes of the graph that it is given.
+Integer results stay exactly the same. A pass may alter the nodes of the graph that it is given.
 """
 
 import logging
 
 from tercel.inference.graph import Graph
 from tercel.inference.passes.canonical import canonicalize
-from tercel.inference.passes.fusion import fuse_padding, fuse_silu, fuse_tails
+from tercel.inference.passes.fusion import fuse_epilogues, fuse_padding, fuse_silu
 from tercel.inference.passes.slices import merge_channel_convolutions, rejoin_slices
 from tercel.inference.passes.tables import make_tables
 from tercel.inference.passes.transposes import cancel_transposes
@@ -22,7 +22,7 @@ PASSES = (
     fuse_padding,
     make_tables,
     fuse_silu,
-    fuse_tails,
+    fuse_epilogues,
 )
 
 

@@ -12,7 +12,7 @@ from tercel.inference.passes.editing import rewritten
 def _whole(
     parts: list[Tensor], axis: int, producers: dict[Tensor, Node]
 ) -> tuple[Tensor, int] | None:
-    """The tensor that the first few `parts` are the slices of, in order, and how many they are."""
+    """If the first few `parts` are all of a tensor's slices in order: that tensor and how many."""
     source, reached = None, 0
     for count, part in enumerate(parts, 1):
         node = producers.get(part)

@@ -1,4 +1,4 @@
-"""FairSemaphore elementwise chains on one quantised tensor, such as SiLU, into a single table.
+"""Turns elementwise chains on one quantised tensor, such as SiLU, into a single table.
 
 The table comes from running the chain's own twins on every stored value, so every rounding on the
 way is kept.
@@ -32,7 +32,7 @@ def _is_tabular(node: Node) -> bool:
 
 
 def make_tables(graph: Graph) -> Graph:
-    # For each tensor, every tensor that it is a function of, the nearest last.
+    # For each tensor, every tensor that alone determines it, with the nearest last.
     sources: dict[Tensor, list[Tensor]] = {}
     needed = set(graph.outputs.values())
     for node in graph.nodes:
@@ -47,7 +47,7 @@ def make_tables(graph: Graph) -> Graph:
         chain = sources.get(node.output)
         if not chain or node.output not in needed:
             return None
-        # Start from the nearest tensor that is stored anyway, which leaves each with few readers.
+        # Start from the nearest tensor that is stored anyway, so that no tensor gains many readers.
         source = next((tensor for tensor in reversed(chain) if tensor in needed), chain[0])
         needed.add(source)
         table = _values(node.output, {source: _patterns(source)}, producers)

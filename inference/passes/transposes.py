@@ -2,7 +2,7 @@
 
 A TRANSPOSE is not run where it stands. Its output is remembered as another tensor with its axes in
 some order. Operators that do not care about the order run on that other tensor, and the order is
-put right only for one that does. Mostly the next TRANSPOSE has undone it by then.
+put right only for an operator that does care. Mostly the next TRANSPOSE has restored it by then.
 """
 
 from collections import Counter

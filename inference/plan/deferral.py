@@ -1,7 +1,7 @@
-"""Outputs that a run leaves out, for a second call to compute at chosen cells only.
+"""Outputs that a run leaves out, for `Runner.complete` to compute at chosen cells only.
 
 The wanted cells of a convolution's output, grown by its window, are the wanted cells of its input.
-Growing a mask is a max pool, so the second call is an ordinary table of steps.
+Growing a mask is a max pool, so completing a run takes only ordinary kernel calls.
 """
 
 from collections.abc import Collection
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tercel.common.arrays import Array
 from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.lowering.registry import Lowering, Step
+from tercel.inference.lowering.registry import KernelCall, Lowering
 from tercel.inference.lowering.spatial import emit_pool
 from tercel.inference.memory.buffers import new_view
 from tercel.inference.ops.convolution import window_of
@@ -30,25 +30,25 @@ def split_nodes(graph: Graph, deferred: Collection[str]) -> tuple[list[Node], li
 
 
 def _can_run_in_cells(node: Node) -> bool:
-    head = parts_of(node)[0]
-    if head.op not in ("CONV_2D", "DEPTHWISE_CONV_2D") or head.output.dynamic:
+    product = parts_of(node)[0]
+    if product.op not in ("CONV_2D", "DEPTHWISE_CONV_2D") or product.output.dynamic:
         return False
-    window = window_of(head)
+    window = window_of(product)
     # A dynamic-range layer takes its scale from the whole of its input.
     return (
         sum(tensor.data is None for tensor in node.inputs) == 1
-        and head.inputs[0].data is None
-        and head.output.shape[0] == window.rows.stride == window.columns.stride == 1
+        and product.inputs[0].data is None
+        and product.output.shape[0] == window.rows.stride == window.columns.stride == 1
         and window.rows.dilation == window.columns.dilation == 1
-        and head.output.shape[1:3] == head.inputs[0].shape[1:3]
-        and scheme_of(head, *head.inputs[:2]) is not Scheme.DYNAMIC
+        and product.output.shape[1:3] == product.inputs[0].shape[1:3]
+        and scheme_of(product, *product.inputs[:2]) is not Scheme.DYNAMIC
     )
 
 
 def plan_masks(
     graph: Graph, deferred: Collection[str], later: list[Node], isa: Isa
-) -> tuple[dict[Tensor, Array], list[Step]]:
-    """A [1, H, W, 1] mask for each tensor that is computed in cells, and steps that grow them."""
+) -> tuple[dict[Tensor, Array], list[KernelCall]]:
+    """A [1, H, W, 1] mask for each tensor that is computed in cells, and calls to grow them."""
     producers, readers, outputs = graph.producers(), graph.readers(), list(graph.outputs.values())
     masks: dict[Tensor, Array] = {}
     lowering = Lowering(isa, {})
@@ -64,7 +64,7 @@ def plan_masks(
                     lowering, masks[reader.output], window_of(parts_of(reader)[0])
                 )
             tensor, reader = node.inputs[0], node
-    return masks, lowering.steps
+    return masks, lowering.calls
 
 
 def _grown(lowering: Lowering, mask: Array, window: Window) -> Array:

@@ -1,1 +1,1 @@
-"""Runs plans."""
+"""Runs plans: their arenas, kernels and threads, and the self-check of new kernels."""

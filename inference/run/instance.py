@@ -1,4 +1,4 @@
-"""A plan laid over an arena: native stretches, with twins between them."""
+"""A plan laid over an arena: native segments, with twins between them."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,8 +12,9 @@ from tercel.inference.graph import Node, Tensor
 from tercel.inference.jit.library import Addresses
 from tercel.inference.memory.buffers import aligned_zeros
 from tercel.inference.ops.registry import evaluate, run_twin
-from tercel.inference.plan.plan import Job, Plan
-from tercel.inference.run.segment import Stretch
+from tercel.inference.plan.placed import PlacedNode
+from tercel.inference.plan.plan import Plan
+from tercel.inference.run.segment import NativeSegment
 
 Action = Callable[[], object]
 Values = dict[Tensor, Array]
@@ -23,32 +24,32 @@ class Instance:
     def __init__(self, plan: Plan, kernels: Addresses, arena: Array) -> None:
         self.plan, self._kernels, self._arena = plan, kernels, arena
         self._scratch = aligned_zeros((plan.threads, plan.scratch_bytes), np.uint8)
-        # Dynamic tensors join these as they are computed.
+        # Dynamic tensors are added to `values` as they are computed.
         self.values: Values = {t: t.data for t in plan.graph.tensors() if t.data is not None}
         self.values |= {tensor: region.within(arena) for tensor, region in plan.regions.items()}
         self.masks = {tensor: region.within(arena) for tensor, region in plan.masks.items()}
 
-    def actions(self, jobs: Sequence[Job]) -> list[Action]:
+    def actions(self, nodes: Sequence[PlacedNode]) -> list[Action]:
         actions: list[Action] = []
-        busy = (job for job in jobs if job.entries or job.backend != "native")
-        for backend, run in groupby(busy, key=lambda job: job.backend):
+        busy = (placed for placed in nodes if placed.calls or placed.backend != "native")
+        for backend, run in groupby(busy, key=lambda placed: placed.backend):
             if backend == "native":
-                owned = [(job.node, entry) for job in run for entry in job.entries]
-                stretch = Stretch(
-                    [entry for _, entry in owned], self._kernels, self._arena, self._scratch
+                owned = [(placed.node, call) for placed in run for call in placed.calls]
+                segment = NativeSegment(
+                    [call for _, call in owned], self._kernels, self._arena, self._scratch
                 )
-                actions.append(partial(_run_native, stretch, [node for node, _ in owned]))
+                actions.append(partial(_run_native, segment, [node for node, _ in owned]))
             else:
-                actions += [partial(_run_twin, job.node, self.values) for job in run]
+                actions += [partial(_run_twin, placed.node, self.values) for placed in run]
         return actions
 
     def mask_growth(self) -> list[Action]:
         growth = self.plan.growth
-        return [Stretch(growth, self._kernels, self._arena, self._scratch)] if growth else []
+        return [NativeSegment(growth, self._kernels, self._arena, self._scratch)] if growth else []
 
 
-def _run_native(stretch: Stretch, nodes: list[Node]) -> None:
-    fault = stretch()
+def _run_native(segment: NativeSegment, nodes: list[Node]) -> None:
+    fault = segment()
     if fault is not None:
         node = nodes[fault]
         raise InputError(

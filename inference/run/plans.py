@@ -28,8 +28,8 @@ Shapes = tuple[Shape, ...]  # of the inputs, in order
 
 def kernels_of(plan: Plan) -> list[Spec]:
     """Every kernel that running the plan may call, for deferred outputs too."""
-    entries = [*plan.growth, *(entry for job in plan.all_jobs for entry in job.entries)]
-    return list(dict.fromkeys([entry.spec for entry in entries] + [Walk()] * bool(entries)))
+    calls = [*plan.growth, *(call for placed in plan.all_nodes for call in placed.calls)]
+    return list(dict.fromkeys([call.spec for call in calls] + [Walk()] * bool(calls)))
 
 
 class Plans:
@@ -41,7 +41,7 @@ class Plans:
         deferred: Collection[str],
         isa: Isa | None = None,
     ) -> None:
-        """`isa` takes the place of this CPU's instruction sets."""
+        """If `isa` is given, plans are made for it and not for this CPU's instruction sets."""
         self.graph, self.backends, self.threads, self.deferred = graph, backends, threads, deferred
         self.default_shapes: Shapes = tuple(tensor.shape for tensor in graph.inputs.values())
         self._isas = [isa] if isa else usable_isas()
@@ -108,7 +108,7 @@ def plan_network(
     cores = available_cores()
     threads = min(int(threads or cores), cores)
     if has_free_axes(graph):
-        graph = fold_constants(graph)  # once, so that the plans of all shapes share them
+        graph = fold_constants(graph)  # once, so that the plans of all shapes share the constants
     plans = Plans(graph, backends, threads, deferred)
     try:
         plans.plan(plans.default_shapes)

@@ -8,7 +8,7 @@ from time import perf_counter
 from tercel.inference.graph import Shape
 from tercel.inference.kernels.conv.specs import Depthwise, Product, Winograd
 from tercel.inference.ops.product import multiply_adds
-from tercel.inference.plan.plan import Job
+from tercel.inference.plan.placed import PlacedNode
 from tercel.inference.run.instance import Action, Instance
 
 
@@ -26,23 +26,25 @@ class LayerTime:
     seconds: float
 
 
-def timed_actions(instance: Instance, times: list[LayerTime], jobs: Sequence[Job]) -> list[Action]:
-    """An action for each job that does any work, which also adds its time to `times`."""
+def timed_actions(
+    instance: Instance, times: list[LayerTime], nodes: Sequence[PlacedNode]
+) -> list[Action]:
+    """An action for each node that does any work. Each action adds its time to `times`."""
 
-    def timed(job: Job, action: Action) -> Action:
+    def timed(placed: PlacedNode, action: Action) -> Action:
         schemes = (
-            entry.spec.scheme
-            for entry in job.entries
-            if isinstance(entry.spec, Product | Winograd | Depthwise)
+            call.spec.scheme
+            for call in placed.calls
+            if isinstance(call.spec, Product | Winograd | Depthwise)
         )
         layer_time = partial(
             LayerTime,
-            index=job.node.index,
-            op=job.op,
-            backend=job.backend,
-            kernel=job.kernel,
-            shape=job.node.output.shape,
-            macs=multiply_adds(job.node),
+            index=placed.node.index,
+            op=placed.op,
+            backend=placed.backend,
+            kernel=placed.kernel,
+            shape=placed.node.output.shape,
+            macs=multiply_adds(placed.node),
             arithmetic=next(schemes, ""),
         )
 
@@ -53,4 +55,4 @@ def timed_actions(instance: Instance, times: list[LayerTime], jobs: Sequence[Job
 
         return run
 
-    return [timed(job, action) for job in jobs for action in instance.actions([job])]
+    return [timed(placed, action) for placed in nodes for action in instance.actions([placed])]

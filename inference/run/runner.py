@@ -15,7 +15,7 @@ from tercel.common.errors import InputError, ModelError, TercelError
 from tercel.inference.graph import Tensor
 from tercel.inference.memory.buffers import aligned_zeros
 from tercel.inference.passes.free_axes import has_free_axes
-from tercel.inference.plan.plan import Job
+from tercel.inference.plan.placed import PlacedNode
 from tercel.inference.run.instance import Action, Instance
 from tercel.inference.run.plans import MOST_PLANS, Plans, Shapes
 
@@ -110,13 +110,13 @@ class Runner:
             del self._ready[next(iter(self._ready))]
 
         instance = Instance(plan, kernels, self._arena)
-        actions: Callable[[list[Job]], list[Action]] = instance.actions
+        actions: Callable[[list[PlacedNode]], list[Action]] = instance.actions
         if self._profiling:
             from tercel.inference.run.profile import timed_actions
 
             actions = partial(timed_actions, instance, self.times)
-        complete = instance.mask_growth() + actions(plan.later_jobs)
-        self._ready[shapes] = _Ready(instance, actions(plan.jobs), complete)
+        complete = instance.mask_growth() + actions(plan.deferred_nodes)
+        self._ready[shapes] = _Ready(instance, actions(plan.nodes), complete)
         return self._ready[shapes]
 
 

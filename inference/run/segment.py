@@ -1,4 +1,4 @@
-"""Native steps that one call runs, with the GIL released."""
+"""Consecutive kernel calls that run without a return to Python, with the GIL released."""
 
 import ctypes
 import sys
@@ -10,7 +10,7 @@ from tercel.common.arrays import Array
 from tercel.inference.jit.library import Addresses
 from tercel.inference.kernels.specs import CLAIMS, Walk, WalkParams
 from tercel.inference.memory.buffers import address_of
-from tercel.inference.plan.table import Entry
+from tercel.inference.plan.placed import PlacedCall
 from tercel.inference.run.workers import WORKERS
 
 _WORD = ctypes.c_int64
@@ -23,24 +23,24 @@ else:
     _yield_core = ctypes.CDLL(None).sched_yield
 
 
-class Stretch:
+class NativeSegment:
     def __init__(
-        self, entries: Sequence[Entry], kernels: Addresses, arena: Array, scratch: Array
+        self, calls: Sequence[PlacedCall], kernels: Addresses, arena: Array, scratch: Array
     ) -> None:
         """`scratch` has a row for each thread."""
-        shared = sum(entry.cycles for entry in entries if entry.chunks > 1) >= _LEAST_SHARED_CYCLES
+        shared = sum(call.cycles for call in calls if call.chunks > 1) >= _LEAST_SHARED_CYCLES
         self._threads = len(scratch) if shared else 1
         base = address_of(arena)
-        params = [entry.params + base * entry.in_arena for entry in entries]
+        params = [call.params + base * call.in_arena for call in calls]
         rows, chunks = [], 0
-        for entry, words in zip(entries, params, strict=True):
-            size, count = (entry.chunk, entry.chunks) if shared else (entry.units, 1)
-            rows.append((kernels[entry.spec], address_of(words), entry.units, size, chunks, count))
+        for call, words in zip(calls, params, strict=True):
+            size, count = (call.chunk, call.chunks) if shared else (call.units, 1)
+            rows.append((kernels[call.spec], address_of(words), call.units, size, chunks, count))
             chunks += count
-        steps = np.array(rows, np.int64)
+        table = np.array(rows, np.int64)
         yield_core = ctypes.cast(_yield_core, ctypes.c_void_p).value or 0
         header = np.array(
-            WalkParams(address_of(steps), len(rows), self._threads, yield_core), np.int64
+            WalkParams(address_of(table), len(rows), self._threads, yield_core), np.int64
         )
 
         self._walk = Kernel(kernels[Walk()])
@@ -49,11 +49,11 @@ class Stretch:
             address_of(scratch) + row * scratch.strides[0] for row in range(len(scratch))
         ]
         self._Counters = _WORD * (CLAIMS + chunks)
-        self._memory = entries, arena, scratch, params, steps, header
+        self._memory = calls, arena, scratch, params, table, header  # kept alive
 
     def __call__(self) -> int | None:
-        """Returns the position of an entry that had a fault."""
-        # A late worker keeps these alive, and finds every chunk claimed.
+        """Returns the position of a call that had a fault, if any had."""
+        # Each run has its own counters, so a worker that comes late finds every chunk claimed.
         counters = self._Counters()
 
         def work(thread: int) -> int:

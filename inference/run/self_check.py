@@ -11,10 +11,11 @@ from tercel.inference.memory.buffers import aligned_zeros
 from tercel.inference.ops.fused import parts_of
 from tercel.inference.ops.product import PRODUCTS
 from tercel.inference.ops.registry import run_twin
-from tercel.inference.plan.plan import Job, Plan
+from tercel.inference.plan.placed import PlacedNode
+from tercel.inference.plan.plan import Plan
 from tercel.inference.run.instance import Instance, Values
 
-_TOLERANCE = 1e-3  # of the largest magnitude; a miscompiled kernel is far outside it
+_TOLERANCE = 1e-3  # of the largest magnitude; a miscompiled kernel is far outside this
 _SUM_TOLERANCE = 2e-5  # of the largest sum, whose rounding an activation does not shrink
 
 
@@ -26,15 +27,15 @@ def check_kernels(plan: Plan, kernels: Addresses, new: list[Spec]) -> None:
     """Run the smallest of the plan's nodes that uses each new kernel."""
     instance = Instance(plan, kernels, aligned_zeros((plan.arena_bytes,), np.uint8))
     unchecked = set(new)
-    for job in sorted(plan.all_jobs, key=lambda job: sum(entry.cycles for entry in job.entries)):
-        specs = {entry.spec for entry in job.entries}
-        if specs & unchecked and not _matches_twin(instance, job):
-            raise WrongKernelError(job.kernel)
+    for placed in sorted(plan.all_nodes, key=lambda node: sum(call.cycles for call in node.calls)):
+        specs = {call.spec for call in placed.calls}
+        if specs & unchecked and not _matches_twin(instance, placed):
+            raise WrongKernelError(placed.kernel)
         unchecked -= specs
 
 
-def _matches_twin(instance: Instance, job: Job) -> bool:
-    node, values, rng = job.node, instance.values, np.random.default_rng(0)
+def _matches_twin(instance: Instance, placed: PlacedNode) -> bool:
+    node, values, rng = placed.node, instance.values, np.random.default_rng(0)
     for position, tensor in enumerate(node.inputs):
         if tensor.data is None:
             is_index = (node.op, position) == ("GATHER", 1)
@@ -43,19 +44,19 @@ def _matches_twin(instance: Instance, job: Job) -> bool:
         instance.masks[node.output][...] = 1
     expected = run_twin(node, [np.array(values[tensor]) for tensor in node.inputs])
     allowance = _SUM_TOLERANCE * _largest_sum(node, values)
-    for action in instance.actions([job]):
+    for action in instance.actions([placed]):
         action()
     pairs = zip(node.outputs, expected, strict=True)
     return all(_agree(values[tensor], array, allowance) for tensor, array in pairs)
 
 
 def _largest_sum(node: Node, values: Values) -> float:
-    """Of a float product, before any activation. It is 0 for other nodes."""
-    head = parts_of(node)[0]
-    if head.op not in PRODUCTS or head.output.dtype.kind != "f":
+    """The largest magnitude among a float product's sums, before activation. 0 for other nodes."""
+    product = parts_of(node)[0]
+    if product.op not in PRODUCTS or product.output.dtype.kind != "f":
         return 0.0
-    bare = replace(head, options=head.options | {"fused_activation_function": "NONE"})
-    (sums,) = run_twin(bare, [values[tensor] for tensor in head.inputs])
+    bare = replace(product, options=product.options | {"fused_activation_function": "NONE"})
+    (sums,) = run_twin(bare, [values[tensor] for tensor in product.inputs])
     return float(np.abs(sums[np.isfinite(sums)]).max(initial=0))
 
 

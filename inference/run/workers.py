@@ -1,4 +1,4 @@
-"""Threads that help with native steps. While there are none they sleep on a queue."""
+"""Threads that help to run native segments. Between segments they sleep on a queue."""
 
 import os
 import sys
@@ -17,13 +17,13 @@ class _Workers:
         self._lock = threading.Lock()
 
     def invite(self, work: Callable[[int], object], count: int) -> None:
-        """Have workers call `work(1)` to `work(count)`. They may be late, so nothing waits."""
+        """Have workers call `work(1)` to `work(count)`. This does not wait for them."""
         if self._count < count:
             with self._lock:
                 while self._count < count:
                     threading.Thread(target=self._serve, name="tercel-worker", daemon=True).start()
                     self._count += 1
-        if self._requests.qsize() <= self._count:  # otherwise all are busy with other sessions
+        if self._requests.qsize() <= self._count:  # otherwise other sessions keep all workers busy
             for number in range(1, count + 1):
                 self._requests.put((work, number))
 
@@ -31,7 +31,7 @@ class _Workers:
         while True:
             work, number = self._requests.get()
             work(number)
-            del work  # or it would keep a session's arena alive
+            del work  # the reference would keep a session's arena alive
 
 
 WORKERS = _Workers()

@@ -67,8 +67,8 @@ def test_nor_does_a_layer_of_16_bit_activations(monkeypatch):
     g = tercel.GraphBuilder()
     x = g.input("x", [1, 12, 12, 64], "int16", scale=1.0)
     y = g.conv_2d(x, g.constant(np.ones((64, 1, 1, 64), np.int8), scale=1.0), scale=1.0)
-    (entry,) = plan_network(g.build(y=y)).default.jobs[0].entries
-    assert set(multiplications(inner_loop(entry.spec, NEON))) == {"smlal"}
+    (call,) = plan_network(g.build(y=y)).default.nodes[0].calls
+    assert set(multiplications(inner_loop(call.spec, NEON))) == {"smlal"}
 
 
 @pytest.mark.parametrize(("size", "stride"), WINDOWS)

@@ -19,6 +19,7 @@ PIECES = {
     "between": [
         "tests/inference/kernels/test_other_kernels.py",
         "tests/inference/run/test_sessions.py",
+        "tests/inference/plan",
         "tests/preprocess/pixels/test_scaling.py",
     ],
 }

@@ -23,6 +23,13 @@ class AvxVnniByEvex(AvxVnni):
     features = (*AvxVnni.features[:-1], "avx512f", "avx512vl", "avx512vnni")
 
 
+class Miscompiled(Portable):
+    name = "miscompiled"
+
+    def dot(self, sums, data, weights):
+        return super().dot(sums, data, weights) + sums
+
+
 @cache
 def emulated(isa):
     """The lanes, operands and tiles of `isa`, through the portable vector operations."""
@@ -101,11 +108,11 @@ def plan_of(network):
 
 
 def kernels_of(network):
-    return [row.kernel for row in plan_of(network).all_jobs if row.kernel]
+    return [row.kernel for row in plan_of(network).all_nodes if row.kernel]
 
 
 def ops_of(graph):
-    return [row.op for row in plan_network(graph).default.all_jobs]
+    return [row.op for row in plan_network(graph).default.all_nodes]
 
 
 def input_for(g, rng, shape, dtype, name="x"):

@@ -73,7 +73,7 @@ def table():
         label = SHORT[node.inputs[data_position(node.op)].dtype.name]
         if node.op in OPERATORS and node.op not in SUBGRAPH_OPTIONS:
             native = all(
-                place.backend == "native" for place in plan_network(graph).default.all_jobs
+                place.backend == "native" for place in plan_network(graph).default.all_nodes
             )
             types[node.op].append(f"**{label}**" if native else label)
     lines = ["| Operator | Inputs | Options | Types |", "|---|---|---|---|"]

@@ -81,7 +81,7 @@ def _probe(name: str) -> Finding:
 
 
 def _python(*arguments: str) -> str:
-    """The last line that another Python prints. It finds modules just where this one does."""
+    """Run a child Python with this process's module path, and return its last line of output."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     try:
         child = subprocess.run(

@@ -1,4 +1,4 @@
-"""The checks that load libraries. `python -m` runs the one that is named, and prints its result."""
+"""The checks that load libraries. `python -m` runs the named check and prints its result."""
 
 import json
 import os
@@ -16,6 +16,11 @@ _OTHER_DECODERS = ("hevc", "mpeg4", "vp9", "av1", "png")
 _ENCODERS = ("libx264", "aac")
 
 
+def _problem_and_remedy(error: Exception) -> tuple[str, str]:
+    problem, _, remedy = str(error).partition("; ")
+    return f"{problem}.", remedy[:1].upper() + remedy[1:]
+
+
 def cpu() -> Finding:
     from llvmlite import binding
 
@@ -27,8 +32,8 @@ def cpu() -> Finding:
     try:
         chosen = usable_isas()[0].name
     except UsageError as error:
-        problem, _, remedy = str(error).partition("; ")
-        return Finding("fault", f"{summary}. {problem}.", remedy[:1].upper() + remedy[1:])
+        problem, remedy = _problem_and_remedy(error)
+        return Finding("fault", f"{summary}. {problem}", remedy)
     summary += f", instruction set {chosen}"
     summary += ", as TERCEL_ISA says" if os.environ.get("TERCEL_ISA") else ""
     others = dict.fromkeys(isa.name for isa in supported_isas() if isa.name != chosen)
@@ -85,8 +90,7 @@ def cache() -> Finding:
         for folder in (edition, *edition.glob("*")):
             store.check_trusted(folder)
     except store.CacheError as error:
-        problem, _, remedy = str(error).partition("; ")
-        return Finding("warning", f"{problem}.", remedy[:1].upper() + remedy[1:])
+        return Finding("warning", *_problem_and_remedy(error))
     except OSError as error:
         remedy = "Set TERCEL_CACHE_DIR to a folder that this user can read."
         return Finding("warning", f"{root} cannot be read ({error.strerror}).", remedy)

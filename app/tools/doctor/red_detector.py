@@ -14,7 +14,7 @@ class _Writer:
         self.builder = flatbuffers.Builder()
 
     def table(self, kind: str, **fields: int | float) -> int:
-        """Fields go by the schema's names. One that holds a vector or a table takes its offset."""
+        """Fields go by the schema's names. A vector or table is given by its offset."""
         getattr(tflite, f"{kind}Start")(self.builder)
         for name, value in fields.items():
             getattr(tflite, f"{kind}Add{name}")(self.builder, value)

@@ -26,7 +26,7 @@ def run_trial() -> Finding:
         isa = usable_isas()[0]
     except UsageError:
         return Finding("skipped", "It needs an instruction set that this CPU has.")
-    # A cache of its own makes it compile, and leaves the real one as it was.
+    # An empty cache makes the trial compile, and leaves the user's cache as it was.
     with tempfile.TemporaryDirectory() as name, patch.dict(os.environ, TERCEL_CACHE_DIR=name):
         try:
             boxes, written = _detect_in(Path(name))

@@ -50,7 +50,7 @@ def target_isas() -> list[Isa]:
     for isa in every_isa():
         if isa.is_supported(triple, set(isa.features)):
             chosen.append(isa)
-        if isa.is_supported(triple, set()):  # every CPU has it, so none picks a later one
+        if isa.is_supported(triple, set()):  # every CPU has this set, so none picks a lower one
             break
     return chosen
 
@@ -66,7 +66,7 @@ def fetch_models(sources: Sequence[str], input_sizes: Sequence[int]) -> None:
                 let_everyone_read(name)
         if input_sizes and (variants := variants_of(model, written)) and variants.can_resize:
             resizable = True
-            sizes_of(variants, input_sizes)  # refuses one that is out of range
+            sizes_of(variants, input_sizes)  # refuses a size that is out of range
     if input_sizes and not resizable:
         raise UsageError(
             "--input-size cannot apply, since only a YOLO that is cut at its heads can change its"
@@ -75,7 +75,7 @@ def fetch_models(sources: Sequence[str], input_sizes: Sequence[int]) -> None:
 
 
 def prepare(source: str, input_sizes: Sequence[int], isas: Sequence[Isa]) -> Prepared:
-    gc.collect()  # the last model's graphs
+    gc.collect()  # frees the previous model's graphs
     workload = workload_of(source, input_sizes)
     name = public_address(source) if source.lower().startswith(("http://", "https://")) else source
     kernels = new = 0
@@ -91,7 +91,7 @@ def prepare(source: str, input_sizes: Sequence[int], isas: Sequence[Isa]) -> Pre
 
 
 def _described(isa: Isa, isas: Sequence[Isa]) -> str:
-    """Sets of one name differ by a feature."""
+    """The set's name, with the features that tell it from other sets of that name."""
     namesakes = (set(other.features) for other in isas if other.name == isa.name)
     return "+".join([isa.name, *sorted(set(isa.features) - set.intersection(*namesakes))])
 
@@ -100,7 +100,7 @@ def _needs(workload: Workload, isa: Isa) -> Iterator[tuple[list[Spec], Check]]:
     yield from (([spec], check) for spec, check in FRAME_KERNELS.items())
     for case in workload.cases:
         plans = Plans(case.build(), BACKENDS, 1, case.deferred, isa)
-        # The last plan lives until this one is made, which thus finds its weights packed.
+        # The previous plan is still alive here, so the new plan shares its packed weights.
         plan = plans.plan(case.shapes or plans.default_shapes)
         yield kernels_of(plan), partial(check_kernels, plan)
 

@@ -20,7 +20,7 @@ from tercel.models.recognise.recognition import open_model, recognise
 # There are too many sizes to plan them all, so any other --input-size has to be named.
 USUAL_INPUT_SIZES = (160, 224, 256, 320, 416, 512, 640)
 USUAL_FRAMES = ((16, 9), (4, 3))
-# For axes that are chosen at run time. The choice of kernel changes most among short ones.
+# Extents to try for axes chosen at run time. The choice of kernel varies most among short axes.
 _FREE_EXTENTS = (*range(1, 17), 20, 24, 25, 32, 40, 48, 64, 100, 128, 256)
 _LARGEST_FREE_TENSOR = 8 << 20  # checking a kernel takes several times a tensor's size
 
@@ -84,13 +84,13 @@ def sizes_of(variants: ModelVariants, input_sizes: Sequence[int]) -> list[Size]:
     if variants.can_resize:
         sizes.update(size for n in input_sizes for size in variants.resized(n).every_size())
         for long_side in USUAL_INPUT_SIZES:
-            with suppress(UsageError):  # it is under the model's largest stride
+            with suppress(UsageError):  # the side is under the model's largest stride
                 sizes.update(variants.resized(long_side).size_for(*f) for f in USUAL_FRAMES)
     return sorted(sizes, key=lambda size: (size[0] * size[1], size))
 
 
 def _other_shapes(plans: Plans) -> list[Shapes]:
-    """Inputs whose free axes are all of one extent. A free batch grows only if nothing else can."""
+    """Shapes with all free axes at one extent. A free batch axis grows only if no other is free."""
     graph = plans.graph
     if not has_free_axes(graph):
         return []

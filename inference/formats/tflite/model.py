@@ -79,7 +79,7 @@ def _parse(name: str, content: bytes) -> Model:
         (table.scalar(_SUBGRAPH_INDEX, "I"), table) for table in root.tables(_SIGNATURES)
     ]
     entries = sorted({0, *(index for index, _ in definitions)})
-    # First, since the tensors of a missing operator are often strange too.
+    # Checked first, since the tensors of an unsupported operator are often unsupported too.
     check_operators({op for index in entries for op in reader.ops(index)}, name)
 
     subgraphs = {index: reader.read(index) for index in entries}

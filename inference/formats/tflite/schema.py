@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -28,13 +29,16 @@ _EMPTY_TABLE = (b"\x04\x00\x04\x00\x04\x00\x00\x00", 4)  # a vtable of no fields
 
 @cache
 def _generated(name: str) -> ModuleType:
-    """One module of `tflite`. Importing the package would load some 190, of which few are used."""
+    """The module of `tflite` that defines `name`.
+
+    Importing the package would load some 190 modules and slow every start, so the one file is run
+    by its path. If the package no longer has that file, its public names serve instead.
+    """
     package = find_spec("tflite")
-    assert package is not None
-    path = Path(str(package.origin)).with_name(f"{name}.py")
+    path = Path(str(package and package.origin)).with_name(f"{name}.py")
     spec = spec_from_file_location(f"tflite.{name}", path)
-    assert spec is not None
-    assert spec.loader is not None
+    if not (package and path.is_file() and spec and spec.loader):
+        return import_module("tflite")
     module = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

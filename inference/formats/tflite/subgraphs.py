@@ -152,7 +152,7 @@ def _options(op: str, operator: Table) -> dict[str, Any]:
 
 
 def _fill_empty_constants(tensors: list[Tensor], variables: set[Tensor]) -> None:
-    """A constant with no elements has no bytes, so only its lack of a writer marks it."""
+    """A constant with no elements has no bytes, so it is known only by having no producer."""
     for tensor in tensors:
         if 0 in tensor.shape and tensor not in variables:
             check_tensor_size(tensor)

@@ -94,7 +94,7 @@ class TensorReader:
             check_tensor_size(tensor)
             self._unpacked_bytes += tensor.nbytes
             check_memory(self._unpacked_bytes, "unpacking the model's constants")
-        if nibbles:  # the low one comes first; shifts extend the sign
+        if nibbles:  # the low nibble comes first; shifts extend the sign
             values = np.stack([values << 4 >> 4, values >> 4], axis=1).reshape(-1)
         elif is_bool:
             values = values.view(np.uint8) != 0

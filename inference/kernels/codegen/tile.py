@@ -5,13 +5,12 @@ one variant and one instruction set, so the loops are compiled only once.
 """
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import config, njit, types
+from numba import njit, types
 from numba.extending import intrinsic
 
 from tercel.inference.kernels.ir import Code, Value
@@ -38,7 +37,7 @@ def tile(write: Callable[..., Value | None]) -> Callable[..., int]:
     """Declare `write(code, isa, spec, fields, *values)`; loops call it as `(params, *values)`."""
     symbol = f"tile.{write.__module__.rpartition('.')[2]}.{write.__name__}"
     TILES[symbol] = write
-    binding.add_symbol(symbol, 1)  # numba links its own copy of the loops, which never runs
+    binding.add_symbol(symbol, 1)  # any address will do, as numba's own copy never runs
     declared: Callable[..., int] = types.ExternalFunction(
         symbol, types.int64(*[types.int64] * _argument_count(write))
     )
@@ -59,17 +58,6 @@ def define_tile(module: Any, symbol: str, isa: Isa, spec: Any) -> None:
     params, *values = (Value(code, argument, np.int64) for argument in function.args)
     result = write(code, isa, spec, Fields(params, spec.Params), *values)
     code.builder.ret(word(0) if result is None else result.ir)
-
-
-@contextmanager
-def fixed_width_loops() -> Iterator[None]:
-    """numba vectorises for this very CPU. SVE's vectors have no form in NEON, and abort LLVM."""
-    before = config.LOOP_VECTORIZE
-    config.LOOP_VECTORIZE = before and binding.get_process_triple().startswith("x86")
-    try:
-        yield
-    finally:
-        config.LOOP_VECTORIZE = before
 
 
 def _read(_context: Any, layout: Any, _address: Any) -> Any:
@@ -98,7 +86,8 @@ def _pointer_to(element: Any) -> Any:
     return types.CPointer(element)(types.int64), generate
 
 
-# For loops: the parameters at an address (float fields mean nothing), and memory as a pointer.
+# For use in a kernel's loops. `read` gives the parameters at an address, of which only the integers
+# are meaningful. `words` and `octets` view memory as int64 and uint8.
 read: Callable[[type[_Params], int], _Params] = intrinsic(_read)
 words: Callable[[int], list[int]] = intrinsic(_words)
 octets: Callable[[int], list[int]] = intrinsic(_octets)

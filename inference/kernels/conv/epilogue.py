@@ -49,7 +49,7 @@ def _as_floats(
 
     clamp(p.minimum, p.maximum)
     alpha, waiting = p.alpha, list(results.values())
-    while activation and waiting:  # four hide each other's latency, and more would spill
+    while activation and waiting:  # four at a time hide latency; more would spill registers
         four, waiting = waiting[:4], waiting[4:]
         inputs = [isa.in_order(result.value) for result in four]
         outputs = [UNARY[activation](real, alpha) for real in inputs]
@@ -65,7 +65,7 @@ def _as_floats(
 
 
 def _as_bytes(isa: Isa, p: Fields, reals: Grid) -> Grid:
-    """Narrow four cells at a time, whatever their rows, so that no lane of a table is idle."""
+    """Narrow four cells at a time, whatever their rows, so that table look-ups use every lane."""
     cells = list(reals)
     fours = [cells[at : at + 4] for at in range(0, len(cells), 4)]
     bounds = p.zero_point, p.low, p.high

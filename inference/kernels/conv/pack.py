@@ -1,4 +1,4 @@
-"""Packs integer weights that change on every run, as `native.packing` does constant ones."""
+"""Packs integer weights that change on every run, as `lowering.packing` does for constants."""
 
 import numpy as np
 

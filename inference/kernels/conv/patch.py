@@ -1,6 +1,6 @@
-"""What the kernels share that turn a patch of input pixels into a block of output pixels.
+"""Shared by the kernels that turn a patch of input pixels into a block of output pixels.
 
-A patch is read where it lies. Its pixels' addresses are listed once and serve every channel.
+A patch is read in place. Its pixels' addresses are listed once and serve every channel.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from tercel.inference.kernels.simd import Isa
 def corner(p: PatchParams, unit: int) -> tuple[int, int, int]:
     """The image, row and column of a block's first output.
 
-    With dilation d, a block takes every d-th pixel, and d blocks in a row are woven together.
+    With dilation d, a block takes every d-th pixel, and d blocks in a row are interleaved.
     """
     line, column = divmod(unit, p.blocks_across)
     image, row = divmod(line, p.blocks_down)
@@ -46,7 +46,7 @@ def block_loops(convolve_block: Callable[..., int]) -> Callable[[int, int, int, 
 def list_patch(
     p: Fields, image: Value, y: Value, x: Value, height: int, width: int
 ) -> Callable[[int, int], Value]:
-    """Gives the address of each pixel of the patch at (`y`, `x`); a blank one in the padding."""
+    """Gives the address of each pixel of the patch at (`y`, `x`), or `blank_pixel` in padding."""
     code, lanes, dilation = image.code, 1 << (width - 1).bit_length(), p.dilation
     table, columns = code.stack(8 * lanes * height), code.constant(range(lanes)) * dilation + x
     offsets, blank = columns * p.pixel_step + (p.input + image * p.image_step), p.blank_pixel
@@ -62,9 +62,9 @@ def list_patch(
 def list_outputs(
     block: tuple[int, int], p: Fields, image: Value, y: Value, x: Value
 ) -> Callable[[int, int], Value]:
-    """Gives the pixel of each output of a block.
+    """Gives the pixel index of each output of a block.
 
-    Outputs past the edge land on the first one, which must be stored after them.
+    Outputs past the image's edge get the first output's index, so that output must be stored last.
     """
     code, (height, width), dilation = image.code, block, p.dilation
     first = (image * p.output_height + y) * p.output_width + x

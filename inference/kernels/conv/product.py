@@ -98,7 +98,7 @@ def _stage(
 ) -> None:
     """Stage the input of `rows` by `columns` output pixels, starting at (`y`, `x`).
 
-    Each write may run over its end, so they go strictly from left to right.
+    Each write may run past its end, so writes go strictly from left to right.
     """
     start = x * p.stride_x - p.left
     span = (columns - 1) * p.stride_x + p.reach_x

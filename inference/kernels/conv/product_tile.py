@@ -4,7 +4,7 @@ With staged inputs a, their zero point z, and weights w + c whose packed part is
 
     sum((a - z) * (w + c)) + bias = sum(a * w) + c * sum(a) + (bias - z * sum(w + c))
 
-The last term is packed with the weights. `sum_windows` gives the middle one, where c is not 0.
+The last term is packed with the weights. `sum_windows` gives the middle term, where c is not 0.
 """
 
 from itertools import product
@@ -88,7 +88,7 @@ class Panel:
         code, p = self.code, self.p
         bias = self.header(BIAS_ROW, "float64")
         totals = {(row, v): Variable(bias[v]) for row, v in self.cells}
-        # A part lies in (-2^31, 2^31], so it fits if it starts at -1.
+        # A partial sum lies in (-2^31, 2^31], so it fits int32 if it starts at -1.
         start = dict.fromkeys(self.cells, code.constant([-1] * self.isa.lanes, np.int32))
         with code.loop(0, p.steps, p.exact_steps) as begin:
             part = self.accumulate(start, windows, begin, (begin + p.exact_steps).at_most(p.steps))

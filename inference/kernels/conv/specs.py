@@ -1,4 +1,4 @@
-"""The variants and parameters of the kernels that multiply. The conventions are in `specs`."""
+"""The variants and parameters of the kernels that multiply. `kernels.specs` has the conventions."""
 
 from typing import NamedTuple
 
@@ -193,7 +193,7 @@ class Depthwise(Spec, frozen=True):
 
 
 class WordDepthwise(Depthwise, frozen=True):
-    """For two vectors of channels at a time: int32 biases, scales, and then taps as int16."""
+    """Weights come in blocks of two vectors of channels: int32 biases, scales, then int16 taps."""
 
     module = "word_depthwise"
 

@@ -6,7 +6,7 @@ matrix product for each point of the patch.
 
 Integers stay exact. The matrices are whole numbers and give Y = 576 y (side 4) or 4 y (side 2).
 Every step wraps modulo 2^32, where 9 has an inverse, so y is right whenever 64 y (or 4 y) fits 32
-bits. The plan proves that from the weights.
+bits. `lowering.winograd` proves that from the weights.
 """
 
 from collections.abc import Callable, Iterator

@@ -56,7 +56,7 @@ def convolve_block(
             rows = [code.load(at + channel, spec.operands.data, nbytes) for at in addresses]
             return _quads([row ^ 128 if spec.dtype != spec.operands.data else row for row in rows])
 
-        # Backwards, since outputs past the edge land on the first one.
+        # Backwards, since outputs past the edge are stored over the first output.
         columns: dict[int, list[Value]] = {}
         for output in reversed(range(across)):
             code.forget_memory()

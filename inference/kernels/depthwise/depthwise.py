@@ -1,6 +1,6 @@
 """Depthwise convolutions with small windows. Each input is loaded once for a block of outputs.
 
-8-bit layers are summed in float32 too, which is exact: the plan proves that no sum reaches 2^24.
+8-bit layers are summed in float32 too, which is exact: lowering proves that no sum reaches 2^24.
 """
 
 from itertools import product

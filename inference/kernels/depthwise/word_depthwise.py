@@ -1,4 +1,4 @@
-"""8-bit depthwise convolutions in 16 bits, for cores where making floats of the input is dear.
+"""8-bit depthwise convolutions in 16 bits, for cores where converting the input to float is slow.
 
 One load of input, widened once, serves two vectors of sums.
 """
@@ -31,7 +31,7 @@ def convolve_block(
         sums = {output: biases.copy() for output in outputs}
         weights: dict[int, Value] = {}
 
-        # A pixel's address, bytes and words are fetched three, two and one turns before its own.
+        # Pipelined: a pixel's address comes three turns early, its bytes two, and its words one.
         addresses, stored, words = [], [], []
         for turn in range(-3, len(pixels)):
             if turn + 3 < len(pixels):

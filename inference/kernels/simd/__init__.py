@@ -1,4 +1,4 @@
-"""Instruction sets. Each file here lists its own in `VARIANTS`, and is found without a list."""
+"""Instruction sets. Each file here lists its sets in `VARIANTS`, and is found automatically."""
 
 import os
 from functools import cache
@@ -21,7 +21,7 @@ def every_isa() -> list[Isa]:
 
 @cache
 def supported_isas() -> list[Isa]:
-    """Those that this CPU can run, best first."""
+    """The sets that this CPU can run, best first."""
     from llvmlite import binding
 
     triple = binding.get_process_triple()

@@ -34,7 +34,7 @@ class Avx2(Portable):
 
     def tiles(self, operands: Operands) -> Sequence[Tile]:
         # 16 registers hold the sums, a row of weights, the input and, for integers, a product.
-        if operands.saturates:  # and here a vector of ones
+        if operands.saturates:  # `dot` also keeps a vector of ones
             return Tile(5, 2), Tile(8, 1), Tile(1, 4)
         return Tile(6, 2), Tile(8, 1), Tile(1, 4)
 

@@ -31,7 +31,7 @@ class Avx512(Avx2):
 
     def tiles(self, operands: Operands) -> Sequence[Tile]:
         # Past 8 rows, their addresses no longer fit the general registers.
-        five_wide = Tile(4, 5) if operands.saturates else Tile(5, 5)  # ones take a register too
+        five_wide = Tile(4, 5) if operands.saturates else Tile(5, 5)  # `dot` keeps a vector of ones
         return Tile(6, 4), five_wide, Tile(8, 3), Tile(8, 2), Tile(8, 1), Tile(1, 4)
 
     def _to_integers(self, real: Value) -> Value:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Avx512Vnni(AvxVnni, Avx512):
-    """The dot products of the first, in the registers of the second."""
+    """The dot products of AVX-VNNI, in the registers of AVX-512."""
 
     name = "avx512vnni"
     rank = 30

@@ -1,7 +1,7 @@
 """Any 64-bit Arm core, down to the Cortex-A53 and A72: 32 registers of 128 bits.
 
 An out-of-order core minds little how a step is laid out, so steps are laid out for the in-order
-ones. Those load 64 bits a cycle, and wait four cycles for a result.
+cores. Those load 64 bits a cycle, and wait four cycles for a result.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tercel.inference.kernels.ir import Code, Value
 
 _LATENCY = 4  # so this many multiplications in a row should be independent
-_SECOND_LEVEL_BYTES = 512 << 10  # the smallest Raspberry Pis'
+_SECOND_LEVEL_BYTES = 512 << 10  # the cache of the smallest Raspberry Pis
 _FLUSH_TO_ZERO = 1 << 24  # in FPCR
 _FULL_SYSTEM = 15  # the only option that `isb` has
 
@@ -64,7 +64,7 @@ class Neon(Portable):
 
     def most_band_bytes(self, weight_bytes: int) -> int:
         # Tiles are narrow, so a band is read many times, and should stay in the first-level cache.
-        # That gives way only where the weights would come from main memory for every band.
+        # Bands are larger only where each would fetch the weights from main memory.
         return 16 << 10 if weight_bytes <= _SECOND_LEVEL_BYTES else 64 << 10
 
     def in_order(self, value: Value) -> Value:
@@ -147,7 +147,7 @@ class Neon(Portable):
     ) -> Iterator[None]:
         """`smull`, `smlal` and `sadalp`: 16 products, where 16-bit operands would give 12.
 
-        A Cortex-A72 runs the third beside the other two, and so gets twice the products.
+        A Cortex-A72 runs `sadalp` beside the other two, and so gets twice the products.
         """
         parts: dict[tuple[int, int], Value] = {}
         for k, row, v in product(range(2), rows, range(tile.vectors)):

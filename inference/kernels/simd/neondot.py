@@ -19,7 +19,7 @@ class NeonDot(Neon):
     features = ("dotprod",)
     tuning = ()
 
-    # Both operands are signed, or both unsigned. With each, a model's bytes are read as they lie.
+    # Both operands are signed, or both unsigned. So either kind of model is read in place.
     for_bytes = Operands(4, "int8", "int8")
     for_unsigned_bytes = Operands(4, "uint8", "uint8")
     byte_depthwise_widths = (4,)

@@ -28,7 +28,7 @@ class Operands(NamedTuple):
     group: int
     data: str
     weights: str
-    saturates: bool = False  # each two products are added in 16 bits; see native/small_weights.py
+    saturates: bool = False  # pairs of products are added in 16 bits; see `lowering.small_weights`
 
 
 class Tile(NamedTuple):
@@ -56,8 +56,8 @@ SMALL_BYTE_QUADS = BYTE_QUADS._replace(saturates=True)
 
 class Portable:
     name = "portable"
-    rank = 0  # the highest that the CPU has is used
-    triple = ""  # LLVM's target, where it is not any machine's own
+    rank = 0  # the highest-ranked set that the CPU has is used
+    triple = ""  # LLVM's target; empty for the host's, whatever that is
     cpu = ""
     features: tuple[str, ...] = ()
     tuning: tuple[str, ...] = ()  # LLVM features that change no instruction's legality
@@ -66,7 +66,7 @@ class Portable:
     for_bytes = WORD_PAIRS  # how 8-bit tensors are multiplied
     for_unsigned_bytes: Operands | None = None  # where uint8 by uint8 has its own instruction
     for_small_bytes: Operands | None = None  # where a faster instruction suits small weights
-    for_words = WORD_PAIRS  # and 16-bit ones
+    for_words = WORD_PAIRS  # how 16-bit tensors are multiplied
     depthwise_blocks: tuple[tuple[int, int], ...] = ((2, 4),)  # outputs, down and across
     depthwise_in_words = False  # whether 8-bit windows are summed as `WORDS`, and not as floats
     byte_depthwise_widths: tuple[int, ...] = ()  # of blocks, where dot products of bytes are faster
@@ -88,7 +88,7 @@ class Portable:
         return 256 << 10  # part of a second-level cache
 
     def in_order(self, value: Value) -> Value:
-        """The same vector. Where order matters to the core, it is made exactly here."""
+        """The same vector. Sets for in-order cores make LLVM compute it exactly here."""
         return value
 
     def broadcast(self, address: Value, operands: Operands, depth: int) -> list[Value]:

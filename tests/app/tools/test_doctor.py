@@ -13,8 +13,7 @@ from tercel.inference.kernels.simd.portable import Portable
 from tercel.inference.kernels.specs import Gather, Walk
 from tercel.preprocess.sources.live.usb import FoundCamera
 from tercel.preprocess.tensor.feed import Placement
-from tests.inference.jit.test_cache_across_processes import Miscompiled
-from tests.support.kernels import use_isa
+from tests.support.kernels import Miscompiled, use_isa
 from tests.support.runs import run_tercel
 
 

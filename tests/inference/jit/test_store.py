@@ -1,4 +1,4 @@
-"""The cache's folders and files. `run/test_cache.py` tries them with whole processes."""
+"""The cache's folders and files. test_cache_across_processes.py tries whole processes."""
 
 import errno
 import os

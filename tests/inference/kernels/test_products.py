@@ -196,8 +196,8 @@ def test_lowest_weights_side_by_side_meet_the_lowest_input(isa, dtype, zero_poin
     graph = g.build(y=g.conv_2d(x, weights, scale=1500.0, zero_point=20))
     network = assert_matches_twins(graph, np.full(x.shape, np.iinfo(dtype).min, dtype))
     if isa.for_bytes == BYTE_PAIRS:
-        (entry,) = plan_of(network).jobs[0].entries
-        assert (entry.spec.operands == BYTE_PAIRS) == (apart != 2)
+        (call,) = plan_of(network).nodes[0].calls
+        assert (call.spec.operands == BYTE_PAIRS) == (apart != 2)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
@@ -220,7 +220,7 @@ def test_attention_scores_are_scaled_and_masked_before_they_are_stored(isa):
     scores = g.batch_matmul(g.transpose(queries, [0, 2, 1, 3]), g.transpose(keys, [0, 2, 3, 1]))
     graph = g.build(y=g.add(g.input("mask", [1, 1, 1, 19]), g.mul(scores, 0.35)))
     network = assert_matches_twins(graph, random_inputs(graph))
-    assert [row.op for row in plan_of(network).all_jobs if row.kernel] == ["BATCH_MATMUL+MUL+ADD"]
+    assert [row.op for row in plan_of(network).all_nodes if row.kernel] == ["BATCH_MATMUL+MUL+ADD"]
 
 
 @pytest.mark.parametrize("side", [2, 4])
@@ -314,7 +314,7 @@ def test_a_depthwise_bias_too_large_for_float32_stays_exact(isa):
 
 
 @pytest.mark.parametrize("activation", ["silu", "leaky_relu", "hard_swish", "gelu", "relu6"])
-def test_fused_float_tails(isa, activation):
+def test_fused_float_epilogues(isa, activation):
     rng = np.random.default_rng(5)
     for channels in (9, 16):
         g = tercel.GraphBuilder()
@@ -323,4 +323,4 @@ def test_fused_float_tails(isa, activation):
         y = g.mul(g.logistic(y), y) if activation == "silu" else getattr(g, activation)(y)
         graph = build_inside(g, rng, g.relu(g.add(x, y)))
         network = assert_matches_twins(graph, random_inputs(graph))
-        assert sum(row.op.endswith("+ADD+RELU") for row in plan_of(network).all_jobs) == 1
+        assert sum(row.op.endswith("+ADD+RELU") for row in plan_of(network).all_nodes) == 1

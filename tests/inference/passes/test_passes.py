@@ -78,14 +78,6 @@ def test_a_tensor_that_others_need_is_not_fused_away(g, rng):
     assert ops_of(graph) == ["CONV_2D", "TABLE"]
 
 
-def test_a_long_chain_needs_room_for_two_tensors(g):
-    y = g.input("x", [1024])
-    for _ in range(20):
-        y = g.neg(y)
-    network = checked(g.build(y=y))
-    assert (network.arena_bytes, network.tensor_bytes) == (2 * 4096, 21 * 4096)
-
-
 def grow(g, rng, tensors):
     """One more operator, on tensors that are there already."""
     x = tensors[-1 - min(int(rng.exponential(2)), len(tensors) - 1)]

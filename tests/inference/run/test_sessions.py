@@ -1,4 +1,4 @@
-"""Sessions, threads, changing shapes, backends and deferred outputs."""
+"""Sessions, threads, and inputs whose shapes change."""
 
 import multiprocessing
 import threading
@@ -9,8 +9,7 @@ import pytest
 
 import tercel
 from tercel.inference.run import instance
-from tercel.inference.run.plans import MOST_PLANS, plan_network
-from tercel.inference.run.runner import Runner
+from tercel.inference.run.plans import MOST_PLANS
 from tests.support.kernels import plan_of, random_weights, scale_for, unpadded_layer_of_any_size
 from tests.support.models import random_array, random_inputs
 
@@ -47,7 +46,7 @@ def test_any_number_of_threads_and_sessions_gives_the_same_bits(dtype):
 
     for threads in (1, 2, 3, 8):
         network = tercel.load(graph, threads=threads)
-        assert (max(e.chunks for job in plan_of(network).jobs for e in job.entries) > 1) == (
+        assert (max(c.chunks for placed in plan_of(network).nodes for c in placed.calls) > 1) == (
             threads > 1
         )
         with ThreadPoolExecutor(4) as pool:
@@ -130,59 +129,6 @@ def test_wrong_inputs_are_told_what_was_expected(given, message):
     session = tercel.load(g.build(y=g.add(g.input("a", [-1, 2]), g.input("b", [-1, 2])))).session()
     with pytest.raises(tercel.TercelError, match=message):
         session.run(given)
-
-
-def test_backends_are_an_order_of_preference_for_each_operator():
-    g = tercel.GraphBuilder()
-    graph = g.build(y=g.cos(g.neg(g.input("x", [2]))))
-
-    def backends(order):
-        return [row.backend for row in plan_network(graph, order).default.all_jobs]
-
-    assert backends(["native", "reference"]) == ["native", "reference"]
-    assert backends("reference,native") == ["reference", "reference"]
-    with pytest.raises(tercel.TercelError, match=r"cannot run COS.*native,reference"):
-        backends("native")
-    with pytest.raises(tercel.TercelError, match=r"'npu'.*native, reference"):
-        backends(["npu", "native"])
-
-
-def test_a_model_past_the_memory_limit_is_refused_at_load(monkeypatch):
-    g = tercel.GraphBuilder()
-    x = g.input("x", [200_000])
-    graph = g.build(a=g.neg(x), b=g.abs(x))
-    monkeypatch.setenv("TERCEL_MEMORY_LIMIT_MB", "2")
-    with pytest.raises(tercel.TercelError, match=r"needs 3 MB.*TERCEL_MEMORY_LIMIT_MB"):
-        tercel.load(graph)
-
-
-@pytest.mark.parametrize("scheme", ["int8", "float32", "dynamic"])
-def test_deferred_outputs_are_right_at_the_wanted_cells(scheme):
-    rng, g = np.random.default_rng(0), tercel.GraphBuilder()
-    dtype = "float32" if scheme == "dynamic" else scheme
-
-    def conv(x, size):
-        weights = random_weights(g, rng, (32, *size, 32), scheme)
-        return g.conv_2d(x, weights, padding="same", **scale_for(rng, dtype, 40))
-
-    body = conv(g.input("x", [1, 20, 19, 32], dtype, **scale_for(rng, dtype)), (1, 1))
-    boxes = conv(conv(conv(body, (3, 3)), (2, 5)), (1, 1))
-    graph = g.build(boxes=boxes, scores=conv(body, (1, 1)))
-    plans = plan_network(graph, deferred=["boxes"])
-    assert len(plans.default.later_jobs) == 3
-    assert len(plans.default.masks) == (0 if scheme == "dynamic" else 3)
-    runner, whole = Runner(plans), tercel.load(graph).session()
-    for seed, share in enumerate([0.02, 0, 0.3, 1, 0.01]):
-        inputs = random_inputs(graph, seed)
-        found, expected = runner.run_in_place(inputs), whole.run(inputs)
-        for _ in range(2):
-            cells = rng.random((20, 19)) < share
-            runner.complete({"boxes": cells})
-            limit = 1e-5 * np.abs(expected["boxes"]).max() if dtype == "float32" else 0
-            np.testing.assert_allclose(
-                found["boxes"][0, cells], expected["boxes"][0, cells], 0, limit
-            )
-        np.testing.assert_array_equal(found["scores"], expected["scores"])
 
 
 def test_free_axes_need_not_work_at_the_size_that_the_file_gives():
