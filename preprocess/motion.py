@@ -20,9 +20,7 @@ CELLS_ACROSS = 160  # at least, along the longer side
 LEAST_CHANGE = 10.0  # in levels of luma, out of 255
 NOISE_FACTOR = 8.0  # times the median change; over 5 standard deviations of Gaussian noise
 LEAST_CELLS = 2
-SWAY = (
-    0.75  # cells by which an edge may shift, as when a pole shakes or someone stands and breathes
-)
+SWAY = 0.75  # cells by which an edge may shift, as when a pole shakes or a person breathes
 _LARGEST_NOISE = 40.0  # levels; where all of the picture changes more, the camera is moving
 _LARGEST_DRIFT = 12.0  # levels; more than this is a light going on, which may show something new
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -31,7 +29,7 @@ Polygon = Sequence[tuple[float, float]]
 
 
 class MotionGate:
-    """Must be shown frames in order. `ignore` holds polygons in fractions of the frame."""
+    """Call `needs_look` on frames in order. `ignore` holds polygons in fractions of the frame."""
 
     def __init__(self, ignore: Sequence[Polygon] = ()) -> None:
         self._ignore = ignore
@@ -64,7 +62,7 @@ class MotionGate:
         watched = change.ravel() if self._watched is None else change[self._watched]
         if not watched.size:
             return False
-        # Most of a picture is background, so medians tell how its light and its noise are.
+        # Most of a picture is background, so medians give the drift in light, and the noise.
         sample = np.sort(watched[:: watched.size // 1000 | 1])
         drift = int(sample[len(sample) // 2])
         if abs(drift) > _LARGEST_DRIFT:

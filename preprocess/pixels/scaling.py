@@ -1,7 +1,7 @@
-"""Three YUV planes to colour pixels of another size, in one pass: the kernel's contract and twin.
+"""Three YUV planes to colour pixels of another size, in one pass: the kernel's caller and twin.
 
-All of it is integer arithmetic, so every CPU gives the same bytes. A plane is blended down and
-then across, with weights in 256ths. That leaves a sample, less 128, in 256ths, for the matrix.
+All of it is integer arithmetic, so every CPU gives the same bytes. Each plane is blended down and
+then across, with weights in 256ths. That gives (sample - 128) * 256, the colour matrix's input.
 """
 
 import ctypes
@@ -37,7 +37,7 @@ class Taps(NamedTuple):
 
 
 class ScaleParams(NamedTuple):
-    """A unit is an output row. The scratch is three lines, `line_pitch` apart."""
+    """A unit of work is one output row. The scratch holds three lines, `line_pitch` bytes apart."""
 
     y: int
     u: int
@@ -87,7 +87,7 @@ def fixed_point(matrix: Array) -> Array:
 
 
 def scale_plainly(planes: Sequence[Array], across: Taps, down: Taps, matrix: Array) -> Array:
-    """The kernel's twin."""
+    """The kernel's twin: the same arithmetic in NumPy."""
 
     def blend_rows(samples: Array, positions: Array) -> Array:
         first, weight = np.divmod(positions, ONE)

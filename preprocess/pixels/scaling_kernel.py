@@ -24,7 +24,7 @@ def _sample_before(tap: Value) -> Value:
 
 
 def _sample_after(tap: Value) -> Value:
-    """The same as the one before, if the tap lies exactly on it."""
+    """Equal to `_sample_before` if the tap lies exactly on a sample."""
     return (tap.code.load(tap, np.uint32).to(np.int64) + (ONE - 1)) >> FRACTION_BITS
 
 
@@ -40,9 +40,9 @@ def blend_down(
     columns: Value,
     line: Value,
 ) -> None:
-    """Blend two rows of a plane into a line of int16. Only the steps between may wrap."""
+    """Blend two rows of a plane into a line of int16. Intermediates may wrap; the result fits."""
     above, below = plane + _sample_before(row) * pitch, plane + _sample_after(row) * pitch
-    upcoming = plane + _sample_before(row + 4) * pitch  # skipped rows defeat the CPU's own guess
+    upcoming = plane + _sample_before(row + 4) * pitch  # skipped rows defeat the CPU's prefetcher
     weight = (code.load(row, np.int32) & (ONE - 1)).to(np.int16)
     start, stop = _sample_before(columns), _sample_after(columns + 4 * (p.width - 1)) + 1
 

@@ -17,7 +17,7 @@ from tercel.common.errors import UsageError
 SCHEMES = ("rtsp", "rtsps", "rtsp+udp", "http", "https")
 
 _SCHEME = re.compile(r"\s*([a-z][a-z0-9+.-]*)://", re.I)
-# Every command imports this, and few need the rest, so they are compiled on first use.
+# Every command imports this module, so the rarer patterns are compiled only on first use.
 _MISTYPED_SCHEME = r"(?i)\W*[a-z][a-z0-9+.-]+[:;]?[/\\]+"
 _HOST = r"(?i)(\[[0-9a-f:.]+(?:%\w+)?\]|[\w.-]+)(?::([0-9]{1,5}))?(?=[/?#]|\Z)"
 _NUMERIC_HOST = r"[0-9]+(\.[0-9]+){3}|\[.*\]|localhost"
@@ -47,7 +47,7 @@ class Address:
                 f"{public(text)} is no file, and no address that Tercel can open; write it as"
                 f" rtsp://USER:PASSWORD@HOST:PORT/PATH, starting with one of {starts}."
             )
-        if address.is_rtsp and len(address._logins()[0]) > _LONGEST_RTSP_LOGIN:
+        if address.is_rtsp and len(address.secret_logins()[0]) > _LONGEST_RTSP_LOGIN:
             raise UsageError(
                 f"The user name and password of {address} are over FFmpeg's limit of"
                 f" {_LONGEST_RTSP_LOGIN} characters, where some symbols count as three; shorten"
@@ -74,17 +74,19 @@ class Address:
         path = quote_from_bytes(os.fsencode(path), string.punctuation.replace("#", ""))
         start = self.scheme.removesuffix("+udp")
         return [
-            f"{start}://{login}{'@' * bool(login)}{self.host}{path}" for login in self._logins()
+            f"{start}://{login}{'@' * bool(login)}{self.host}{path}"
+            for login in self.secret_logins()
         ]
 
-    def _logins(self) -> list[str]:
+    def secret_logins(self) -> list[str]:
+        """The login, escaped: first read as percent-encoded, then as literal if that differs."""
         typed = os.fsencode(self.login)
         readings = dict.fromkeys([unquote_to_bytes(typed), typed])
         return [quote_from_bytes(reading, _AS_TYPED_IN_LOGIN) for reading in readings]
 
 
 def is_address(text: str) -> bool:
-    """Whether this was meant as an address, however it was mistyped."""
+    """Whether `text` was meant as an address, however it was mistyped."""
     if _SCHEME.match(text):
         return True
     first = re.split(r"[/\\]", text)[0]
@@ -109,7 +111,7 @@ def public(text: str) -> str:
     scheme = re.match(_MISTYPED_SCHEME, text)
     start = scheme.group() if scheme else ""
     before, _, rest = text[len(start) :].rpartition("@")
-    # With no host to go by, this may be the end of a password, or all of it.
+    # Unless it starts with a host, `rest` may be all or part of a password.
     is_safe = re.match(_HOST, rest) and not _holds_values(before)
     return start + (_public_path(rest) if is_safe else "...")
 
@@ -149,7 +151,7 @@ def _split(text: str) -> Address | None:
 
 
 def _is_beyond_doubt(host: re.Match[str], path: str) -> bool:
-    """Whether this is the host although an @ follows `path`, rather than part of a password."""
+    """Whether `host` is surely the host and not part of a password, though an @ follows `path`."""
     is_full = "." in host[1] or host[2] is not None
     return bool(re.fullmatch(_NUMERIC_HOST, host[1]) or (is_full and _holds_values(path)))
 

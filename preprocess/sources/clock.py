@@ -5,14 +5,14 @@ from fractions import Fraction
 # Formats that are made to be cut and joined may restart their clock anywhere. As in ffmpeg, a
 # longer jump ahead than this is such a restart, and a shorter one is a gap in the recording.
 LONGEST_GAP = 10.0
-# A recorder that notes the time of day may pause for hours. A longer jump is its clock being set.
+# A recorder that notes the time of day may pause for hours. A longer jump means its clock was set.
 LONGEST_PAUSE = 24 * 3600.0
 _JITTER_FRAMES = 3
 
 
 class Clock:
     def __init__(self, time_base: Fraction, longest_gap: float) -> None:
-        """Time carries on from the frame before after a jump of over `longest_gap` seconds."""
+        """A jump of over `longest_gap` seconds is a restart: time goes on from the last frame."""
         self._numerator, self._denominator = time_base.numerator, time_base.denominator
         self._longest_gap = longest_gap
         self._anchor: tuple[int, float] | None = None  # a timestamp and its time
@@ -21,7 +21,7 @@ class Clock:
 
     @property
     def offset(self) -> float:
-        """What turns the container's seconds into ours, since the last restart."""
+        """What to add to the container's seconds to get ours. It changes at each restart."""
         ticks, time = self._anchor or (0, 0.0)
         return time - ticks * self._numerator / self._denominator
 

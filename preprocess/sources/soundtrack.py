@@ -18,7 +18,7 @@ _SLACK = 1.0  # seconds by which sound and picture may lie apart in a file
 
 @dataclass
 class Sound:
-    """One packet. Several writers may want its samples, which a decoder gives only once."""
+    """One packet. It can be decoded only once, so its samples are kept for other writers."""
 
     packet: "av.Packet[Any]"
     samples: list[av.AudioFrame] | None = None
@@ -80,7 +80,7 @@ class Soundtrack:
         return sound.samples
 
     def _first_is_out_of_place(self) -> bool:
-        """One damaged timestamp, far ahead, must not hold up all the sound behind it."""
+        """Whether the first timestamp alone is far ahead. If kept, it would hold up the rest."""
         if len(self._packets) < 2 or self._end is None or self._offset is None:
             return False
         first, second = (
@@ -98,7 +98,7 @@ class Soundtrack:
         if self._end is not None:
             jump = stated + self._offset - self._end
             if jump < -_SLACK / 2 or (jump > LONGEST_GAP and self._offset != self._clock.offset):
-                # The file's clock restarted. Follow the picture's if it has done so too.
+                # The file's clock restarted. Take the picture's new offset if that fits the sound.
                 follows = abs(stated + self._clock.offset - self._end) < _SLACK
                 self._offset = self._clock.offset if follows else self._end - stated
         return stated + self._offset

@@ -34,9 +34,9 @@ class Health:
 
     Attributes:
         frames: All that arrived, including those dropped.
-        dropped: Those passed over for a newer one, since the first was taken.
-        reconnects: How often it came back after an outage.
-        problem: Why it is offline, in a sentence without credentials.
+        dropped: Frames skipped for a newer one, counted from the first frame that was taken.
+        reconnects: How often the source came back after an outage.
+        problem: Why the source is offline, in a sentence without credentials.
     """
 
     online: bool = True

@@ -4,7 +4,6 @@ import os
 import stat
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 import av
 from av.container import InputContainer
@@ -12,22 +11,22 @@ from av.format import Flags
 from av.stream import Disposition
 
 from tercel.preprocess.sources.ffmpeg.pipe import Pipe
+from tercel.preprocess.sources.ffmpeg.pyav_quirks import ANY_METADATA
 from tercel.preprocess.sources.source import SourceError
 
 MAX_PIXELS = 128_000_000
-# A title that is not UTF-8 must not stop a file from opening. PyAV 18, the last for Python 3.11,
-# has to be told so. PyAV 19 knows, and refuses the keyword.
-ANY_METADATA: dict[str, Any] = (
-    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
-)
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif"}
 PHOTO_SUFFIXES |= {".bmp", ".pgm", ".ppm", ".tif", ".tiff"}
 # FFmpeg would play a text file as a scrolling terminal.
 _TEXT_FORMATS = {"adf", "bin", "idf", "tty", "xbin"}
 _STILL_BRANDS = {"avif", "heic", "heix", "mif1"}
-# Their video streams are one picture in several qualities.
-_ADAPTIVE_FORMATS = {"hls", "dash"}
+SEGMENTED_FORMATS = {"hls", "dash"}
 _NO_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
+
+
+def pixel_limit() -> dict[str, str]:
+    """The option that stops a decoder from allocating a huge picture."""
+    return {"max_pixels": str(MAX_PIXELS)}
 
 
 def open_container(
@@ -35,9 +34,8 @@ def open_container(
 ) -> tuple[InputContainer, Pipe | None]:
     """Open a file, or standard input for None. `resources` will close it."""
     pipe = None
-    options = {
-        "max_pixels": str(MAX_PIXELS),
-        "pattern_type": "none",  # "%d" in a name is no pattern
+    options = pixel_limit() | {
+        "pattern_type": "none",  # "%d" in a name does not mean a series of files
         "protocol_whitelist": "file",  # a playlist in disguise must not reach the network
     }
     try:
@@ -99,8 +97,8 @@ def picture_stream(container: InputContainer, name: str) -> av.VideoStream:
 
 
 def other_tracks(container: InputContainer, taken: av.VideoStream) -> list[av.VideoStream]:
-    """The footage besides `taken`, such as a dashcam's rear view. Covers and posters are none."""
-    if container.format.name in _ADAPTIVE_FORMATS:
+    """The other video tracks, such as a dashcam's rear view, but not covers or thumbnails."""
+    if container.format.name in SEGMENTED_FORMATS:  # the same footage in several qualities
         return []
     return [
         stream
@@ -110,7 +108,7 @@ def other_tracks(container: InputContainer, taken: av.VideoStream) -> list[av.Vi
 
 
 def is_bare(container: InputContainer) -> bool:
-    """Whether it is only a codec's data, with no container to give the frames times."""
+    """Whether the input is only a codec's data, with no container to give the frames times."""
     name = container.format.name
     is_pictures = name == "image2" or name.endswith("_pipe")
     return is_pictures or Flags.no_timestamps in Flags(container.format.flags)

@@ -6,12 +6,12 @@ from datetime import datetime
 
 import av
 import numpy as np
-from av.sidedata.sidedata import SideDataContainer
 
 from tercel.common.arrays import Array
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.pixels.orientation import UPRIGHT, Orientation
-from tercel.preprocess.sources.ffmpeg import container
+from tercel.preprocess.sources.ffmpeg.container import pixel_limit
+from tercel.preprocess.sources.ffmpeg.pyav_quirks import display_matrix
 
 log = logging.getLogger(__name__)
 
@@ -23,21 +23,21 @@ _STUCK_PERCENT = 0.1  # of a sensor's pixels, which may be stuck at either end
 
 
 def decoder_of(stream: av.VideoStream, threads: int, may_hold_back: bool) -> av.VideoCodecContext:
-    """Threads that each take a frame hold frames back, which would make a live source lag."""
+    """`may_hold_back` allows a thread for each frame, whose delay would make a live source lag."""
     decoder = stream.codec_context
-    decoder.options = {"max_pixels": str(container.MAX_PIXELS)}
+    decoder.options = pixel_limit()
     decoder.thread_count = threads
     decoder.thread_type = "AUTO" if may_hold_back else "SLICE"
     return decoder
 
 
 class FrameMaker:
-    """Remembers what a stream says only now and then: how it is turned, and its pixels' shape."""
+    """Wraps pictures as frames. Keeps the rotation and pixel aspect, which not all state."""
 
     def __init__(
         self, stream: av.VideoStream, name: str, quiet: bool = False, told: set[str] | None = None
     ) -> None:
-        """Makers that share `told`, as a folder's photos do, give each warning once in all."""
+        """`told` holds the warnings given so far. A folder's photos share it, to warn only once."""
         self._decoder, self._name = stream.codec_context, name
         self._pixel_aspect = float(stream.sample_aspect_ratio or 0)
         self._orientation = UPRIGHT
@@ -57,10 +57,8 @@ class FrameMaker:
         if not self._pixel_aspect or self._size not in (None, size):
             self._pixel_aspect = float(self._decoder.sample_aspect_ratio or 1)
         self._size = size
-        # `picture.side_data` would tie the frame into a cycle, and keep it until collected.
-        if matrix := SideDataContainer(picture).get("DISPLAYMATRIX"):  # type: ignore[call-arg]
-            numbers = np.frombuffer(bytes(matrix), np.int32)
-            self._orientation = Orientation.of_display_matrix(numbers)
+        if matrix := display_matrix(picture):
+            self._orientation = Orientation.of_display_matrix(np.frombuffer(matrix, np.int32))
         if not self._quiet:
             self._warn_of_hdr(picture)
             self._warn_of_narrow_range(picture)
@@ -84,7 +82,7 @@ class FrameMaker:
             )
 
     def _warn_of_narrow_range(self, picture: av.VideoFrame) -> None:
-        """Judges by the first picture that is not blank, as a closed shutter gives."""
+        """Judge by the first picture that is not blank, since a shutter may start closed."""
         if self._has_seen_range or "range" in self._told:
             return
         if not _DEEP_FORMATS.fullmatch(picture.format.name):

@@ -1,4 +1,4 @@
-"""A pipe for FFmpeg to read, which unlike its own can be interrupted while it waits."""
+"""A pipe for FFmpeg to read. Unlike FFmpeg's own, it can be interrupted while it waits."""
 
 import os
 import select
@@ -13,8 +13,8 @@ class Pipe:
         self._file = file
         self.interrupted = False
         self._signalled: KeyboardInterrupt | None = None
-        # KeyboardInterrupt cannot pass through FFmpeg. A method could meet one before reaching
-        # its `try`, whereas a generator resumes inside it.
+        # KeyboardInterrupt cannot pass through FFmpeg, so `read` must catch it. In a method it
+        # could strike before the `try`; a generator resumes inside its `try`.
         reads = self._serve()
         next(reads)
         self.read = reads.send

@@ -24,7 +24,7 @@ class DamageLog:
         self._latest = time
 
     def tell_first(self) -> None:
-        """Call this only once a frame has been read. If none ever is, that is an error instead."""
+        """Call this only after a frame has been read: a file with none raises an error instead."""
         if self._first is not None and not self._told:
             self._told = True
             where = "" if self._is_still else " near frame {} ({:.2f} s)".format(*self._first)

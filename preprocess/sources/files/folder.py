@@ -64,7 +64,7 @@ class FrameFolder(Source):
 
 
 def _is_photo(path: Path) -> bool:
-    # macOS leaves a hidden "._name.jpg", which is no photo, beside each one on a memory card.
+    # macOS leaves a hidden "._name.jpg" of metadata beside each photo on a memory card.
     return path.suffix.lower() in PHOTO_SUFFIXES and path.name[0] != "." and path.is_file()
 
 

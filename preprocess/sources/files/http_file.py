@@ -12,18 +12,19 @@ from typing import Any
 import av
 from av.container import InputContainer
 
+from tercel.preprocess.sources.ffmpeg.pyav_quirks import LateStreamError
 from tercel.preprocess.sources.ffmpeg.reading_thread import ReadingThread
 from tercel.preprocess.sources.source import SourceError
 from tercel.preprocess.sources.web.connect import Dialler
 
 READ_SECONDS = 20.0
 _PACKETS_AHEAD = 64
-# A server hangs up on a reader that is slow, as one that runs a model is.
+# Running a model makes us a slow reader, on which a server may hang up.
 _RESUME = {"reconnect": "1", "reconnect_delay_max": "1"}
 
 
-class Download:
-    """Stands where a `Pipe` does for a `MediaFile`, and reads its packets too."""
+class HttpFile:
+    """Opens and demuxes an address on behalf of a `MediaFile`."""
 
     def __init__(self, dialler: Dialler) -> None:
         self._dialler = dialler
@@ -72,7 +73,7 @@ class Download:
             self._changed.wait_for(condition)
 
     def _run(self) -> None:
-        with av.logging.Capture() as messages:  # they may quote the address
+        with av.logging.Capture() as messages:  # FFmpeg's messages may quote the password
             try:
                 container = self._dialler.open(_RESUME, self._dialler.timeout or READ_SECONDS)
             except SourceError as error:
@@ -80,7 +81,7 @@ class Download:
                 return
             with container:
                 self._end(self._read(container, messages))
-                self._wait_for(lambda: self._closed)  # its streams are in use until then
+                self._wait_for(lambda: self._closed)  # the decoder uses its streams until then
 
     def _read(self, container: InputContainer, messages: list[Any]) -> str | None:
         with self._lock:
@@ -95,7 +96,7 @@ class Download:
                         break
                     self._packets.append(packet)
                     self._changed.notify_all()
-        except IndexError:  # PyAV's, at the very end, if a stream appeared after the header
+        except LateStreamError:
             pass
         except av.FFmpegError:
             return (

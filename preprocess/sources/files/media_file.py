@@ -16,6 +16,7 @@ from tercel.preprocess.frame import Frame
 from tercel.preprocess.sources.clock import LONGEST_GAP, LONGEST_PAUSE, Clock
 from tercel.preprocess.sources.ffmpeg import container as header
 from tercel.preprocess.sources.ffmpeg.pictures import FrameMaker, decoder_of
+from tercel.preprocess.sources.ffmpeg.pyav_quirks import LateStreamError
 from tercel.preprocess.sources.files import timestamps
 from tercel.preprocess.sources.files.damage import DamageLog
 from tercel.preprocess.sources.files.photo_damage import STRICT_CODECS, StrictDecoder, gif_is_cut
@@ -23,22 +24,22 @@ from tercel.preprocess.sources.soundtrack import Soundtrack
 from tercel.preprocess.sources.source import DEFAULT_RATE, RATE_IS_ASSUMED, Source, SourceError
 
 if TYPE_CHECKING:
-    from tercel.preprocess.sources.files.http_file import Download
+    from tercel.preprocess.sources.files.http_file import HttpFile
 
 log = logging.getLogger(__name__)
 
-# These store one time per packet, in decoding order, so FFmpeg's guesses at pts are shuffled.
+# These formats store only decoding times, so FFmpeg's guesses at pts are out of order.
 _DECODE_ORDER_FORMATS = {"avi", "asf"}
-# These state their length. For the rest FFmpeg estimates it.
+# These formats state their length. For the others, FFmpeg estimates it.
 _STATED_LENGTH_FORMATS = {"mov", "matroska", "flv", "avi"}
 _MAX_READ_ERRORS = 100  # in a row
-_SOUND_LAG = 2.0  # seconds of picture to read past, at most, for the sound of the last frame
+_SOUND_LAG = 2.0  # the most seconds of video to skip in search of the last frame's sound
 
 
 class MediaFile(Source):
     def __init__(
         self,
-        origin: "Path | Download | None",
+        origin: "Path | HttpFile | None",
         name: str,
         *,
         sound: bool = False,
@@ -48,8 +49,7 @@ class MediaFile(Source):
     ) -> None:
         """Open `origin`, or standard input for None, and decode its first frame.
 
-        `quiet` is for a file that has been read before, and warned about then. `told` is as for
-        `FrameMaker`.
+        `quiet` leaves out warnings, for a file that was read before. `told` goes to `FrameMaker`.
         """
         self.name, self._quiet = name, quiet
         self._decoded = 0
@@ -60,20 +60,20 @@ class MediaFile(Source):
             if not isinstance(origin, Path | None):
                 resources.callback(origin.close)
                 self._container, self._pipe = origin.open(), None
-                self._download: Download | None = origin
+                self._http_file: HttpFile | None = origin
                 self.is_still = header.is_photo(self._container, None) or (
                     self._container.format.name.endswith("_pipe")
                 )
             else:
                 self.files = [origin or 0]
                 self._container, self._pipe = header.open_container(origin, name, resources)
-                self._download = None
+                self._http_file = None
                 self.is_still = header.is_photo(self._container, origin)
             is_gif = self._container.format.name == "gif" and not self._pipe
             self._is_cut_gif = is_gif and isinstance(origin, Path) and gif_is_cut(origin)
-            self._feeder = self._pipe or self._download
+            self._stallable = self._pipe or self._http_file
             self._stream = stream = header.picture_stream(self._container, name)
-            self.may_stall = self._feeder is not None
+            self.may_stall = self._stallable is not None
             self._damage = DamageLog(name, self.is_still, quiet)
             self.rate = stream.guessed_rate or stream.average_rate or DEFAULT_RATE
             self.expected_frames = 1 if self.is_still else self._guess_frame_count()
@@ -116,8 +116,8 @@ class MediaFile(Source):
             log.warning(message, self.name)
 
     def interrupt(self) -> None:
-        if self._feeder:
-            self._feeder.interrupt()
+        if self._stallable:
+            self._stallable.interrupt()
 
     def close(self) -> None:
         # These refer back to this object, and would keep the decoder alive until collected.
@@ -126,12 +126,12 @@ class MediaFile(Source):
         self._resources.close()
 
     def _read_packets(self) -> Iterator["av.Packet[Any]"]:
-        """The picture's packets. Those of the sound are put aside."""
+        """The video packets. Audio packets go to the soundtrack on the way."""
         picture, sound = self._stream.index, self.sound.stream.index if self.sound else None
         errors = 0
         while errors < _MAX_READ_ERRORS:
             try:
-                for packet in (self._download or self._container).demux():
+                for packet in (self._http_file or self._container).demux():
                     if self._pipe and self._pipe.interrupted:
                         break
                     if not packet.size:
@@ -143,7 +143,7 @@ class MediaFile(Source):
                         self.sound.add(packet)
                     self._latest[index] = packet
                 break
-            except IndexError:  # PyAV's, at the very end, if a stream appeared after the header
+            except LateStreamError:
                 break
             except (av.FFmpegError, OSError):
                 errors += 1
@@ -162,7 +162,7 @@ class MediaFile(Source):
         try:
             pictures = self._decoder.decode(packet)
         except av.FFmpegError as error:
-            # Where max_pixels refuses a photo, this is all that FFmpeg tells of it.
+            # A photo that max_pixels refuses shows only as this error, with no size known.
             has_size = self._stream.codec_context.width
             if self.is_still and isinstance(error, av.ArgumentError) and not has_size:
                 raise SourceError(header.too_large(self.name)) from None
@@ -199,9 +199,9 @@ class MediaFile(Source):
             self._damage.tell_first()
             timestamp = start and start + timedelta(seconds=time)
             yield self._make_frame(picture, index, time, timestamp, duration)
-        if self._download and self._decoded:
-            self._download.raise_if_broken()
-        if self._decoded and not (self._feeder and self._feeder.interrupted):
+        if self._http_file and self._decoded:
+            self._http_file.raise_if_broken()
+        if self._decoded and not (self._stallable and self._stallable.interrupted):
             self._report_end(nominal)
 
     def _longest_gap(self) -> float:
@@ -228,7 +228,7 @@ class MediaFile(Source):
             )
 
     def _read_on(self) -> bool:
-        """Pass over one packet of the picture, for the sound that follows it."""
+        """Skip one video packet to reach the sound after it. False means to stop."""
         packet = None if self.may_stall else next(self._packets, None)
         if packet is None or packet.dts is None:
             return False
@@ -256,15 +256,15 @@ class MediaFile(Source):
         ]
         reached = max(self._clock.next_time - self._clock.offset, *ends)
         if reached < stated - max(0.25, 3 * frame_seconds):
-            stretch = self._next_time() / self._clock.next_time  # 1 unless it was retimed
-            self._damage.tell_cut_off(self._decoded - 1, self._next_time(), stated * stretch)
+            scale = self._next_time() / self._clock.next_time  # 1 unless it was retimed
+            self._damage.tell_cut_off(self._decoded - 1, self._next_time(), stated * scale)
 
     def _guess_frame_count(self) -> int | None:
         seconds = (self._container.duration or 0) / av.time_base
         return self._stream.frames or round(seconds * self.rate) or None
 
     def _why_no_frames(self) -> str:
-        if self._download and self._container.format.name.startswith("mov"):
+        if self._http_file and self._container.format.name.startswith("mov"):
             return (
                 f"{self.name} has its index at the end, and its server cannot skip there;"
                 " download it and give its path."

@@ -1,4 +1,4 @@
-"""Finding the damage in pictures that FFmpeg would decode without a word."""
+"""Finding the damage in pictures that FFmpeg would decode without an error."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import av
 
-from tercel.preprocess.sources.ffmpeg import container
+from tercel.preprocess.sources.ffmpeg.container import pixel_limit
 
 # Told to be strict, these decoders fail where they would leave part of a picture blank. The TIFF
 # decoder cannot be asked: it would also fail at any tag that it does not know.
@@ -19,10 +19,9 @@ _GIF_EXTENSION, _GIF_IMAGE, _GIF_END = b"!", b",", b";"
 
 
 class StrictDecoder:
-    """For packets that each hold a whole picture. It gives all that it can of a damaged one.
+    """Decodes packets that each hold a whole picture, and salvages what it can of damaged ones.
 
-    Attributes:
-        found_damage: In the latest packet.
+    `found_damage` says whether the latest packet was damaged.
     """
 
     def __init__(self, decoder: av.VideoCodecContext) -> None:
@@ -37,7 +36,7 @@ class StrictDecoder:
             self.found_damage = True
             lenient = av.CodecContext.create(self._decoder.codec)
             assert isinstance(lenient, av.VideoCodecContext)
-            lenient.options, lenient.thread_count = {"max_pixels": str(container.MAX_PIXELS)}, 1
+            lenient.options, lenient.thread_count = pixel_limit(), 1
             return lenient.decode(packet)
         is_jpeg = self._decoder.name == "mjpeg"
         self.found_damage = is_jpeg and packet is not None and jpeg_is_cut(memoryview(packet))
@@ -45,7 +44,7 @@ class StrictDecoder:
 
 
 def jpeg_is_cut(data: bytes | memoryview) -> bool:
-    """Whether it stops before its end marker.
+    """Whether a JPEG stops before its end marker.
 
     A decoder misses a cut between two scans of a progressive picture, and after a cut in the header
     it takes the thumbnail for the photo. Skipping each segment by its length passes over a
@@ -60,7 +59,7 @@ def jpeg_is_cut(data: bytes | memoryview) -> bool:
 
 
 def gif_is_cut(path: Path) -> bool:
-    """Whether its blocks stop before the one that ends a GIF."""
+    """Whether a GIF stops before its end block."""
     with path.open("rb") as file:
         _skip_palette(file, file.read(13)[10:11])
         while (kind := file.read(1)) in (_GIF_EXTENSION, _GIF_IMAGE):

@@ -23,7 +23,7 @@ class _NoteLayout(NamedTuple):
     month_first: bool = False
 
 
-# By the note's first bytes. Reconyx's trail cameras may give the time nowhere else.
+# Keyed by the note's first bytes. Reconyx's trail cameras may give the time nowhere else.
 _MAKER_NOTES = {
     b"\x01\xf1": _NoteLayout(22, "<6H", month_first=True),  # HyperFire
     b"RECONYXUF\0": _NoteLayout(59, "<5BH"),  # UltraFire
@@ -33,19 +33,19 @@ _NOTE_CHARACTERS = 1000  # enough to spell the bytes of each layout
 
 
 def has_wall_clock(container: InputContainer) -> bool:
-    """Whether its frames' timestamps are times of day."""
+    """Whether the frames' timestamps are times of day."""
     return container.format.name in _WALL_CLOCK_FORMATS
 
 
 def wall_clock_time(seconds: float) -> datetime:
-    """The local time that such a timestamp stands for."""
+    """The local time that a wall-clock timestamp stands for."""
     return _EPOCH + timedelta(seconds=round(seconds, 3))
 
 
 def start_timestamp(container: InputContainer, first: av.VideoFrame) -> datetime | None:
     """When the first picture was taken, by EXIF or else by the container."""
     exif = first.metadata
-    zone = exif.get("ExifIFD/0x9011", "")  # OffsetTimeOriginal
+    zone = exif.get("ExifIFD/0x9011", "")  # OffsetTimeOriginal, which FFmpeg gives by number
     created = _parse_time(container.metadata.get("creation_time", ""))
     return (
         _exif_time(exif.get("ExifIFD/DateTimeOriginal", ""), zone)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import av
 
-LATE_SECONDS = 0.25  # from here on, a key frame is taken as a short cut
-HOPELESS_SECONDS = 1.0  # from here on, one is waited for
+LATE_SECONDS = 0.25  # beyond this delay, a new key frame replaces the backlog
+HOPELESS_SECONDS = 1.0  # beyond this, all is dropped until the next key frame
 _MOST_PACKETS = 1000  # against a sender that does not pace itself
 
 
@@ -23,10 +23,10 @@ class Arrival(NamedTuple):
 
 
 class Backlog:
-    """Starts at a key frame, since what precedes one would decode to grey or smeared pictures.
+    """Starts at a key frame, since earlier packets would decode to grey or smeared pictures.
 
     Args:
-        drop: Told how many packets were given up.
+        drop: Called with the number of packets discarded.
     """
 
     def __init__(self, drop: Callable[[int], None]) -> None:
@@ -55,7 +55,7 @@ class Backlog:
             self._changed.notify()
 
     def take(self, only_newest: bool) -> Arrival | None:
-        """The next packet, or None once it is closed and empty."""
+        """The next packet, or None once the backlog is closed and empty."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
             while only_newest and len(self._waiting) > 1:

@@ -1,7 +1,7 @@
 """One connection to a camera: a thread that reads it, and another that decodes.
 
-With reading apart, nothing piles up unseen in a socket or a driver, and the backlog between the
-two shows how late the decoder is without any trust in the camera's clock.
+Since reading never waits for decoding, nothing piles up unseen in a socket or a driver. The
+backlog between the threads shows how late the decoder is, without relying on the camera's clock.
 """
 
 import logging
@@ -18,8 +18,9 @@ from av.container import InputContainer
 from av.format import Flags
 
 from tercel.preprocess.frame import Frame
-from tercel.preprocess.sources.ffmpeg.container import picture_stream
+from tercel.preprocess.sources.ffmpeg.container import SEGMENTED_FORMATS, picture_stream
 from tercel.preprocess.sources.ffmpeg.pictures import FrameMaker, decoder_of
+from tercel.preprocess.sources.ffmpeg.pyav_quirks import LateStreamError
 from tercel.preprocess.sources.live.backlog import LATE_SECONDS, Backlog
 from tercel.preprocess.sources.live.source import Camera, LiveSource
 from tercel.preprocess.sources.source import DEFAULT_RATE, SourceError
@@ -28,11 +29,10 @@ from tercel.preprocess.sources.web import connect
 log = logging.getLogger(__name__)
 
 PICTURE_SECONDS = 30.0  # to wait for a key frame while other packets come
-# FFmpeg keeps what it reads while it studies a stream, and that is lag.
-BRIEF_STUDY = {"analyzeduration": "500000", "fpsprobesize": "0", "fflags": "-genpts"}
+# FFmpeg buffers all that it reads while it probes a stream, so a long probe means lag.
+BRIEF_PROBE = {"analyzeduration": "500000", "fpsprobesize": "0", "fflags": "-genpts"}
 # FFmpeg numbers these formats' frames at a rate that it assumes.
 _UNTIMED_FORMATS = ("mpjpeg", "rawvideo", "_pipe")
-_SEGMENTED_FORMATS = {"hls", "dash"}
 _FASTEST_RATE = 240
 _POLL_SECONDS = 0.005
 _HICCUP_SECONDS = 60.0  # skips that are further apart are put down to a busy moment
@@ -58,10 +58,10 @@ class EncodedCamera(Camera):
         return container.demux()
 
     def check_first(self, frame: Frame) -> None:
-        """Sees the first frame of all."""
+        """A hook, called once with the first frame that the camera ever gives."""
 
     def play(self, source: LiveSource) -> None:
-        # FFmpeg's messages may quote the address, where a program has turned them on.
+        # FFmpeg's messages may quote the address, if the host program has turned them on.
         with av.logging.Capture() as messages, self.connect() as container:
             stream = picture_stream(container, self.name)
             stated = (stream.codec_context.framerate, stream.average_rate, stream.guessed_rate)
@@ -95,7 +95,7 @@ class EncodedCamera(Camera):
     ) -> Iterator["av.Packet[Any]"]:
         read_seconds = self.deadlines.read
         picture_seconds = max(PICTURE_SECONDS, 2 * read_seconds)
-        pace = _Pace(source) if container.format.name in _SEGMENTED_FORMATS else None
+        pacer = _SegmentPacer(source) if container.format.name in SEGMENTED_FORMATS else None
         latest = time.monotonic()
         for packet in self._packets(container):
             if source.stopping.is_set():
@@ -104,8 +104,8 @@ class EncodedCamera(Camera):
             if time.monotonic() >= latest + read_seconds:
                 break
             if packet is not None and packet.size and packet.stream_index == stream.index:
-                if pace and packet.dts is not None:
-                    pace.wait_for(float(packet.dts * packet.time_base))
+                if pacer and packet.dts is not None:
+                    pacer.wait_for(float(packet.dts * packet.time_base))
                 latest = time.monotonic()
                 yield packet
             if latest > self._last_picture + picture_seconds:
@@ -121,7 +121,7 @@ class EncodedCamera(Camera):
         raise SourceError(f"{self.name} stopped sending; check the camera and its connection.")
 
     def _packets(self, container: InputContainer) -> Iterator["av.Packet[Any] | None"]:
-        """Until the first error. None stands for a moment in which a device had nothing."""
+        """Packets, until the first error. None means that a device had nothing ready."""
         while True:
             try:
                 yield from self.demux(container)
@@ -129,7 +129,7 @@ class EncodedCamera(Camera):
             except av.BlockingIOError:
                 time.sleep(_POLL_SECONDS)
                 yield None
-            except (av.FFmpegError, IndexError):
+            except (av.FFmpegError, LateStreamError):
                 return
 
     def _decode(
@@ -143,11 +143,12 @@ class EncodedCamera(Camera):
         make_frame = FrameMaker(stream, self.name, quiet=self._has_played)
         tick = float(stream.time_base or 0) if _has_times(container) else 0.0
         is_intra = _is_intra(stream)
-        is_owed = False  # a picture, however late: a slow decoder must still show something
+        # The first picture after a skip is offered however late, or a slow decoder would show none.
+        after_skip = False
         while (arrival := backlog.take(is_intra)) and not source.stopping.is_set():
             if arrival.follows_gap and not is_intra:
                 decoder.flush_buffers()
-                is_owed = True
+                after_skip = True
                 self._note_skip()
             try:
                 pictures = decoder.decode(arrival.packet)
@@ -160,13 +161,13 @@ class EncodedCamera(Camera):
                 self._last_picture = time.monotonic()
                 frame = make_frame(picture)
                 is_stale = len(backlog) > max(1, LATE_SECONDS * source.rate)
-                if is_stale and not (is_owed or is_intra):
+                if is_stale and not (after_skip or is_intra):
                     source.drop(1)
                     continue
                 if not self._has_played:
                     self._has_played = True
                     self.check_first(frame)
-                ticks, is_owed = picture.best_effort_timestamp, False
+                ticks, after_skip = picture.best_effort_timestamp, False
                 stated = ticks * tick if tick and ticks is not None else None
                 source.offer(frame, stated, arrival.time)
 
@@ -189,8 +190,8 @@ def _has_times(container: InputContainer) -> bool:
     return not (kind.name.endswith(_UNTIMED_FORMATS) or Flags.no_timestamps in Flags(kind.flags))
 
 
-class _Pace:
-    """Spreads out packets that come seconds at a time."""
+class _SegmentPacer:
+    """Spreads out in real time the packets of HLS or DASH, which come seconds at a time."""
 
     def __init__(self, source: LiveSource) -> None:
         self._stopping = source.stopping

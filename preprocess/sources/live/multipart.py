@@ -12,7 +12,7 @@ from itertools import chain
 import av
 from av.container import InputContainer
 
-from tercel.preprocess.sources.ffmpeg.container import MAX_PIXELS
+from tercel.preprocess.sources.ffmpeg.container import pixel_limit
 from tercel.preprocess.sources.web.body import ChunkReader, chunks_of
 
 LONGEST_PART = 32 << 20  # bytes from the end of one picture to the end of the next
@@ -23,23 +23,18 @@ _START, _END = b"\xff\xd8", b"\xff\xd9"
 
 
 def reframed(raw: InputContainer, options: dict[str, str], seconds: float) -> InputContainer | None:
-    """The pictures in a response that was opened as bytes, or None if it is no stream of them."""
+    """A response opened `AS_BYTES`, as tidy multipart. None if it is not a stream of JPEGs."""
     if raw.size:
         return None
     parts = (_PART % (len(jpeg), jpeg) for jpeg in jpegs_in(chunks_of(raw), seconds))
     if (first := next(parts, None)) is None:
         return None
-    return av.open(
-        ChunkReader(chain([first], parts)),
-        "r",
-        "mpjpeg",
-        container_options=options,
-        options={"max_pixels": str(MAX_PIXELS)},
-    )
+    file = ChunkReader(chain([first], parts))
+    return av.open(file, "r", "mpjpeg", container_options=options, options=pixel_limit())
 
 
 def jpegs_in(chunks: Iterable[bytes], seconds: float) -> Iterator[bytes]:
-    """Each whole JPEG, as soon as its last byte has come. It ends after `seconds` without one."""
+    """Each whole JPEG, as soon as its last byte has come. Stops after `seconds` without one."""
     data, place = bytearray(), 0
     start: int | None = None
     deadline = time.monotonic() + seconds

@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from tercel.preprocess.sources.address import Address
-from tercel.preprocess.sources.files.http_file import Download
+from tercel.preprocess.sources.files.http_file import HttpFile
 from tercel.preprocess.sources.files.media_file import MediaFile
 from tercel.preprocess.sources.live.mode import Mode
 from tercel.preprocess.sources.live.picam import PiCamera
 from tercel.preprocess.sources.live.replay import Replay
 from tercel.preprocess.sources.live.source import LiveSource
-from tercel.preprocess.sources.live.stream import NotLiveError, Stream
+from tercel.preprocess.sources.live.stream import NetworkCamera, NotLiveError
 from tercel.preprocess.sources.live.usb import UsbCamera
 from tercel.preprocess.sources.source import Source
 from tercel.preprocess.sources.web.connect import Deadlines, Dialler
@@ -42,8 +42,8 @@ def open_address(
     """A stream, or a file if that is what the address gives."""
     dialler = Dialler(Address.parse(address), name, timeout, verify_tls)
     with suppress(NotLiveError):
-        return LiveSource(Stream(dialler, threads, watch), name, watch)
-    return MediaFile(Download(dialler), name, sound=sound, threads=threads)
+        return LiveSource(NetworkCamera(dialler, threads, watch), name, watch)
+    return MediaFile(HttpFile(dialler), name, sound=sound, threads=threads)
 
 
 def open_looping(

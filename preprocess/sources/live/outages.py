@@ -19,15 +19,12 @@ class OutageLog:
         self._is_told = False
 
     def failed(self, problem: str) -> None:
-        """Each cause is told once in an outage."""
+        """Log each cause once in an outage, unless too many outages were logged lately."""
         now = time.monotonic()
         if self._since is None:
-            self._since, self._causes = now, set()
-            self._is_told = not self._has_told_enough(now)
-            if self._is_told:
-                self._told.append(now)
-        elif not self._is_told and not self._has_told_enough(now):
-            self._is_told, self._causes = True, set()  # one of many, but this one has lasted
+            self._since, self._is_told = now, False
+        if not self._is_told and not self._has_told_enough(now):
+            self._is_told, self._causes = True, set()
             self._told.append(now)
         if self._is_told and problem not in self._causes and len(self._causes) < _MOST_TOLD:
             log.warning("%s%s", problem, "" if self._causes else " Tercel keeps trying.")

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import av
 from av.container import InputContainer
 
-from tercel.preprocess.sources.live.connection import BRIEF_STUDY, EncodedCamera
+from tercel.preprocess.sources.live.connection import BRIEF_PROBE, EncodedCamera
 from tercel.preprocess.sources.live.mode import Mode
 from tercel.preprocess.sources.live.usb import FoundCamera
 from tercel.preprocess.sources.source import SourceError
@@ -106,7 +106,7 @@ class PiCamera(EncodedCamera):
     def _open(self, pipe: int) -> InputContainer:
         import fcntl
 
-        os.set_blocking(pipe, False)  # FFmpeg minds its deadline only between reads
+        os.set_blocking(pipe, False)  # FFmpeg checks its timeout only between reads
         with suppress(OSError):
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         # For both codecs, rpicam-vid uses JPEG's colours: BT.601 at full range.
@@ -119,7 +119,7 @@ class PiCamera(EncodedCamera):
                 f"pipe:{pipe}",
                 "r",
                 "rawvideo" if self._is_raw else "mjpeg",
-                container_options=BRIEF_STUDY | options | {"probesize": "32"},
+                container_options=BRIEF_PROBE | options | {"probesize": "32"},
                 timeout=self.deadlines,
             )
         except av.FFmpegError:

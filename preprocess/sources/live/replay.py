@@ -9,14 +9,14 @@ from tercel.preprocess.sources.live.stall import StallAlarm
 from tercel.preprocess.sources.source import Source
 
 STILL_SECONDS = 0.5  # between readings of a photo, such as a camera's snapshot
-_MOST_LATE = 0.25  # seconds; on a machine that cannot keep up, it plays more slowly
+_MOST_LATE = 0.25  # seconds; beyond this, playback slows down rather than catching up
 
 
 class Replay(Camera):
-    """`open_recording` is told whether its warnings have been given already.
+    """`open_recording(quiet)` opens each round. `quiet` is true after the first, which has warned.
 
-    A FIFO or a lost network drive can keep it waiting for ever. After `timeout` seconds of that,
-    the source is offline until the wait ends.
+    A FIFO or a lost network drive can block a read for ever. After `timeout` seconds, the source
+    counts as offline until the read returns.
     """
 
     def __init__(self, open_recording: Callable[[bool], Source], timeout: float) -> None:
@@ -56,7 +56,7 @@ def _watched(recording: Source, alarm: StallAlarm) -> Iterator[Frame]:
 
 
 def _offer_in_time(recording: Source, frames: Iterator[Frame], source: LiveSource) -> float:
-    """Returns the time at which the last frame's turn is over, by `time.monotonic`."""
+    """Offer each frame when it is due. Return the end of the last, by `time.monotonic`."""
     # A photo that is read again shows the same scene; a video that starts again does not.
     starts_anew = not recording.is_still
     start = end = time.monotonic()

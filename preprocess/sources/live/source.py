@@ -11,15 +11,15 @@ from fractions import Fraction
 
 from tercel.preprocess.frame import Frame, picture_of
 from tercel.preprocess.sources.ffmpeg.reading_thread import ReadingThread
-from tercel.preprocess.sources.live.clock import LiveClock
+from tercel.preprocess.sources.live.live_clock import LiveClock
 from tercel.preprocess.sources.live.outages import OutageLog
 from tercel.preprocess.sources.source import Health, Source, SourceError
 
 log = logging.getLogger(__name__)
 
-# Seconds from the start of one attempt to that of the next. The pause doubles up to the longest.
-FIRST_PAUSE = 0.25
-LONGEST_PAUSE = 2.0
+# Seconds from the start of one attempt to that of the next. The pause doubles with each failure.
+FIRST_RETRY = 0.25
+_SLOWEST_RETRY = 2.0
 _STEADY_SECONDS = 10.0  # a connection that lasted this long starts the pauses afresh
 
 
@@ -31,7 +31,7 @@ class Camera(ABC):
         """Connect, and offer frames until `source.stopping` is set.
 
         Raises:
-            SourceError: when the connection fails or ends. Returning starts another at once.
+            SourceError: when the connection fails or ends. After a plain return, `play` runs again.
         """
 
     def interrupt(self) -> None:  # noqa: B027
@@ -52,11 +52,11 @@ class LiveSource(Source):
         self.name = name
         self.health = Health(online=False)
         self.stopping = threading.Event()
-        # It is given the wait for a frame. Cameras that share cores queue for them after that wait
-        # and before the frame is picked, so that the queue does not age it.
+        # A hook that must call its argument, which waits for a frame. Cameras that share cores then
+        # queue for a core inside the hook. The frame is picked afterwards, so it is still fresh.
         self.pace: Callable[[Callable[[], None]], None] = lambda wait: wait()
         self._camera, self._watch = camera, watch
-        # Entered directly: Ctrl-C inside Condition's own __exit__ would leave it held.
+        # Use `with self._lock`: Ctrl-C inside the Condition's __exit__ would leave the lock held.
         # Re-entrant, since the collector may close an abandoned source from any thread.
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
@@ -96,7 +96,7 @@ class LiveSource(Source):
     # What a camera calls, from its threads.
 
     def begin(self, rate: Fraction) -> None:
-        """What follows does not continue what came before."""
+        """Mark a break, such as a new connection: the next frame does not follow from the last."""
         self.rate = rate
         self._connection += 1
         self._clock.restart()
@@ -122,14 +122,14 @@ class LiveSource(Source):
             self._outages.recovered()
 
     def drop(self, count: int) -> None:
-        """Frames arrived that will not be offered."""
+        """Count frames that arrived but will not be offered."""
         with self._lock:
             self.health.frames += count
             if self._origin is not None:
                 self.health.dropped += count
 
     def go_offline(self, problem: str) -> None:
-        """Until the next frame is offered."""
+        """Report an outage, which lasts until the next frame is offered."""
         with self._lock:
             if self.stopping.is_set():
                 return
@@ -153,7 +153,7 @@ class LiveSource(Source):
         return frame
 
     def _run(self) -> None:
-        pause = FIRST_PAUSE
+        pause = FIRST_RETRY
         while not self.stopping.is_set():
             start = time.monotonic()
             failure = self._play()
@@ -166,12 +166,12 @@ class LiveSource(Source):
                     self._changed.notify_all()
                     return
             self.go_offline(str(failure))
-            pause = FIRST_PAUSE if was_steady else pause
-            self.stopping.wait(max(start + pause - time.monotonic(), FIRST_PAUSE))
-            pause = min(2 * pause, LONGEST_PAUSE)
+            pause = FIRST_RETRY if was_steady else pause
+            self.stopping.wait(max(start + pause - time.monotonic(), FIRST_RETRY))
+            pause = min(2 * pause, _SLOWEST_RETRY)
 
     def _play(self) -> SourceError | None:
-        """The error is made anew, so that it holds no frames of a stack and no FFmpeg error."""
+        """Play, and return a copy of any error, without its traceback or an FFmpeg cause."""
         try:
             self._camera.play(self)
         except SourceError as error:

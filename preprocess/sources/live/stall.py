@@ -8,7 +8,7 @@ from typing import Self
 
 
 class StallAlarm:
-    """Calls `ring` from a thread of its own, whenever `waiting` has lasted for `seconds` more."""
+    """Calls `ring` from a thread of its own, every `seconds` for as long as a `waiting` lasts."""
 
     def __init__(self, seconds: float, ring: Callable[[], None]) -> None:
         self._seconds, self._ring = seconds, ring

@@ -8,15 +8,14 @@ import av
 from av.container import InputContainer
 
 from tercel.preprocess.sources.files import http_file
-from tercel.preprocess.sources.files.http_file import Download
 from tercel.preprocess.sources.files.media_file import MediaFile
-from tercel.preprocess.sources.live.connection import BRIEF_STUDY, EncodedCamera
+from tercel.preprocess.sources.live.connection import BRIEF_PROBE, EncodedCamera
 from tercel.preprocess.sources.live.multipart import reframed
 from tercel.preprocess.sources.live.replay import Replay
 from tercel.preprocess.sources.live.source import LiveSource
 from tercel.preprocess.sources.source import SourceError
 from tercel.preprocess.sources.web import connect
-from tercel.preprocess.sources.web.body import AS_BYTES, UNSTUDIED
+from tercel.preprocess.sources.web.body import AS_BYTES, NO_PROBE
 
 
 class NotLiveError(SourceError):
@@ -24,17 +23,17 @@ class NotLiveError(SourceError):
 
 
 class _SloppyPartError(Exception):
-    """FFmpeg read the start of a multipart stream, and stumbled later."""
+    """A multipart stream began well, but FFmpeg could not parse a later part."""
 
 
-class Stream(EncodedCamera):
-    """With `watch`, a file at the address loops. Without, it is left to the caller."""
+class NetworkCamera(EncodedCamera):
+    """If the address gives a file, `watch` loops it. Otherwise `play` raises `NotLiveError`."""
 
     def __init__(self, dialler: connect.Dialler, threads: int, watch: bool) -> None:
         super().__init__(dialler.name, threads, dialler.timeout)
         self._dialler, self._watch = dialler, watch
         self._replay = Replay(self._open_file, dialler.timeout or http_file.READ_SECONDS)
-        self._download: Download | None = None
+        self._file: http_file.HttpFile | None = None
         self._is_file = self._is_sloppy = False
 
     def play(self, source: LiveSource) -> None:
@@ -51,7 +50,7 @@ class Stream(EncodedCamera):
             raise
 
     def interrupt(self) -> None:
-        if fetching := self._download:
+        if fetching := self._file:
             fetching.interrupt()
 
     @contextmanager
@@ -69,12 +68,12 @@ class Stream(EncodedCamera):
             raise
 
     def _open_strictly(self) -> InputContainer | None:
-        """None if it may be MJPEG that FFmpeg cannot split into pictures."""
+        """Open the stream with FFmpeg's own parser. None means that it may be sloppy MJPEG."""
         is_rtsp = self._dialler.address.is_rtsp
         # RTSP describes its streams up front.
-        study = BRIEF_STUDY | ({"analyzeduration": "1"} if is_rtsp else {})
+        probe = BRIEF_PROBE | ({"analyzeduration": "1"} if is_rtsp else {})
         with suppress(*([] if is_rtsp else [connect.NoVideoError])), ExitStack() as on_refusal:
-            container = on_refusal.enter_context(self._dialler.open(study, self.deadlines.read))
+            container = on_refusal.enter_context(self._dialler.open(probe, self.deadlines.read))
             if not is_rtsp and connect.has_an_end(container):
                 raise NotLiveError(f"{self.name} now gives a file, not a stream; check the camera.")
             if container.format.name != "mpjpeg" or container.streams.video[0].codec_context.width:
@@ -83,13 +82,13 @@ class Stream(EncodedCamera):
         return None
 
     def _open_sloppy(self, opened: ExitStack) -> InputContainer:
-        raw = opened.enter_context(self._dialler.open(UNSTUDIED, self.deadlines.read, AS_BYTES))
-        container = reframed(raw, BRIEF_STUDY, self.deadlines.read)
+        raw = opened.enter_context(self._dialler.open(NO_PROBE, self.deadlines.read, AS_BYTES))
+        container = reframed(raw, BRIEF_PROBE, self.deadlines.read)
         self._is_sloppy = container is not None
         if container is None:
             raise SourceError(connect.no_video(self.name))
         return container
 
     def _open_file(self, quiet: bool) -> MediaFile:
-        self._download = Download(self._dialler)
-        return MediaFile(self._download, self.name, threads=self._threads, quiet=quiet)
+        self._file = http_file.HttpFile(self._dialler)
+        return MediaFile(self._file, self.name, threads=self._threads, quiet=quiet)

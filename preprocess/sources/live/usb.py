@@ -13,7 +13,7 @@ import av
 from av.container import InputContainer
 
 from tercel.preprocess.frame import Frame
-from tercel.preprocess.sources.live.connection import BRIEF_STUDY, EncodedCamera
+from tercel.preprocess.sources.live.connection import BRIEF_PROBE, EncodedCamera
 from tercel.preprocess.sources.live.mode import Mode
 from tercel.preprocess.sources.source import SourceError
 
@@ -44,7 +44,7 @@ def usb_cameras() -> list[FoundCamera]:
                 device, name = f"/dev/{node.name}", (node / "name").read_text(errors="replace")
                 usable = os.access(device, os.R_OK | os.W_OK)
                 found.append(FoundCamera(device, name.strip(), None if usable else _barred(device)))
-        except OSError:  # it has just been unplugged
+        except OSError:  # the camera has just been unplugged
             continue
     return found
 
@@ -66,7 +66,7 @@ class UsbCamera(EncodedCamera):
             )
         driver, device, choices = self._ways_to_open()
         for choice in choices:
-            options = BRIEF_STUDY | _WITHOUT_BLOCKING | choice | self._mode.as_options()
+            options = BRIEF_PROBE | _WITHOUT_BLOCKING | choice | self._mode.as_options()
             try:
                 return av.open(
                     device, "r", driver, container_options=options, timeout=self.deadlines
@@ -78,12 +78,12 @@ class UsbCamera(EncodedCamera):
         raise SourceError(problem)
 
     def demux(self, container: InputContainer) -> Iterator["av.Packet[Any]"]:
-        """V4L2's packets point into the driver's buffers, and so do the raw frames made of them.
-        Closing the device unmaps those, so each packet is copied and its buffer given back."""
+        """Copy V4L2's packets. They and their raw frames point into the driver's buffers, which
+        closing the device unmaps."""
         if container.format.name != "v4l2":
             yield from container.demux()
             return
-        # A reader that is suspended would hold on to its last packet, so each has its own.
+        # A suspended `demux` would keep its last packet, so each packet gets a new `demux`.
         while True:
             yield _copy(next(container.demux()))
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 import av
 from av.container import InputContainer
 
-# FFmpeg's "data" format passes bytes on as they come. With these options it holds none back.
-AS_BYTES, UNSTUDIED = "data", {"probesize": "32"}
+# FFmpeg's "data" format passes bytes on as they come. With NO_PROBE, it holds none back.
+AS_BYTES, NO_PROBE = "data", {"probesize": "32"}
 
 
 class ChunkReader:
-    """Reads from `chunks`, and never waits for a second one to fill a read."""
+    """A file made of `chunks`. A read returns short rather than wait for another chunk."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks, self._rest = chunks, memoryview(b"")
@@ -23,7 +23,7 @@ class ChunkReader:
 
 
 class WebBody(ChunkReader):
-    """`container` was opened `AS_BYTES`, and is closed with this."""
+    """The bytes of a container that was opened `AS_BYTES`. Closing this closes the container."""
 
     def __init__(self, container: InputContainer) -> None:
         super().__init__(chunks_of(container))
@@ -31,6 +31,6 @@ class WebBody(ChunkReader):
 
 
 def chunks_of(container: InputContainer) -> Iterator[bytes]:
-    """Until the end, or the first error."""
+    """The bytes as they come, until the end or the first error."""
     with suppress(av.FFmpegError):
         yield from (bytes(packet) for packet in container.demux() if packet.size)

@@ -6,7 +6,6 @@ the context of another.
 
 import errno
 import time
-import warnings
 from io import BytesIO
 from typing import Any, NamedTuple
 
@@ -14,13 +13,14 @@ import av
 from av.container import InputContainer
 
 from tercel.preprocess.sources.address import Address
-from tercel.preprocess.sources.ffmpeg.container import ANY_METADATA, MAX_PIXELS, is_photo
+from tercel.preprocess.sources.ffmpeg.container import SEGMENTED_FORMATS, is_photo, pixel_limit
+from tercel.preprocess.sources.ffmpeg.pyav_quirks import ANY_METADATA, allow_unused_options
 from tercel.preprocess.sources.source import SourceError
 from tercel.preprocess.sources.web import refusals
-from tercel.preprocess.sources.web.body import AS_BYTES, UNSTUDIED, WebBody
+from tercel.preprocess.sources.web.body import AS_BYTES, NO_PROBE, WebBody
 
-# A hung attempt, the wait for a key frame and a little more must fit in the ten seconds within
-# which a camera is to be back.
+# A camera that returns should give frames within ten seconds. That must cover one hung attempt
+# and the wait for a key frame.
 OPEN_SECONDS = 6.0
 READ_SECONDS = 5.0
 
@@ -29,8 +29,7 @@ _UNREACHABLE = {errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EN
 _OF_A_SEGMENT = {"offset", "end_offset", "key", "iv"}  # its range of bytes, and its encryption
 _ONE_AT_A_TIME = {"http_persistent": "0", "http_multiple": "0"}
 
-# Some options wait for a redirect to https://, and PyAV 19 warns if none comes.
-warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
+allow_unused_options(__name__)  # the TLS options are given to http:// too, in case of a redirect
 
 
 class NoVideoError(SourceError):
@@ -62,7 +61,7 @@ class Dialler:
     def open(
         self, options: dict[str, str], read_seconds: float, kind: str | None = None
     ) -> InputContainer:
-        """`kind` is FFmpeg's name for the format, if it is not to find that out."""
+        """`kind` is FFmpeg's name for the format, or None to have it detected."""
         for url in list(self._urls):
             start = time.monotonic()
             try:
@@ -81,10 +80,11 @@ class Dialler:
         self, url: str, options: dict[str, str], read_seconds: float, kind: str | None
     ) -> InputContainer:
         """FFmpeg does not pass its TLS options on to the segments of HLS: version 8 checks no
-        certificate there, and version 9 checks all. Where that matters, they are fetched for it."""
+        certificate there, and version 9 checks all. So a playlist that is refused
+        here is opened again by `_open_playlist`, which fetches the segments with our options."""
         own = self._options(read_seconds) | options
         if self._verify_tls:
-            own["format_whitelist"] = ",".join(av.formats_available - {"hls", "dash"})
+            own["format_whitelist"] = ",".join(av.formats_available - SEGMENTED_FORMATS)
         try:
             return self._open(url, kind, own, read_seconds)
         except (av.InvalidDataError, av.ArgumentError):
@@ -100,12 +100,12 @@ class Dialler:
         def fetch(part: str, flags: int, asked: dict[str, str]) -> WebBody | BytesIO:
             nonlocal failure
             own = {key: asked[key] for key in asked.keys() & _OF_A_SEGMENT}
-            own |= self._options(read_seconds) | UNSTUDIED
+            own |= self._options(read_seconds) | NO_PROBE
             try:
                 return WebBody(self._open(part, AS_BYTES, own, read_seconds))
             except av.FFmpegError as error:
                 failure = error.with_traceback(None)
-                return BytesIO()  # it is passed over, as by FFmpeg itself
+                return BytesIO()  # skip the segment, as FFmpeg itself would
 
         try:
             return self._open(url, "hls", options | _ONE_AT_A_TIME, read_seconds, io_open=fetch)
@@ -120,7 +120,7 @@ class Dialler:
             "r",
             kind,
             container_options=options,
-            options={} if kind == AS_BYTES else {"max_pixels": str(MAX_PIXELS)},
+            options={} if kind == AS_BYTES else pixel_limit(),
             timeout=(self._open_seconds, read_seconds),
             **ANY_METADATA,
             **more,
@@ -168,7 +168,7 @@ class Dialler:
         if error.errno == errno.EPROTONOSUPPORT:
             other = "rtsp" if self.address.scheme == "rtsp+udp" else "rtsp+udp"
             return f"{name} does not send its pictures that way; start the address with {other}://."
-        if error.errno == errno.EIO:  # all that FFmpeg tells of a failed look-up or handshake
+        if error.errno == errno.EIO:  # FFmpeg's only sign of a failed look-up or handshake
             return self._explain_certificate(error.filename or self._urls[0]) or (
                 f"Cannot connect to {name}; check the host's name, the port and the scheme."
             )
@@ -205,7 +205,7 @@ def has_an_end(container: InputContainer) -> bool:
     kind = container.format.name.split(",")[0]
     if kind in ("mpjpeg", "rtsp"):
         return False
-    if kind in ("hls", "dash"):
+    if kind in SEGMENTED_FORMATS:
         return bool(container.duration)
     if container.size or is_photo(container, None):
         return True

@@ -8,19 +8,17 @@ import time
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-import av
-
+from tercel.preprocess.sources.ffmpeg.pyav_quirks import HAS_SHA_DIGESTS
 from tercel.preprocess.sources.source import SourceError
 
 _PORTS = {"http": 80, "https": 443, "rtsp": 554, "rtsps": 322}
-_LONGEST_HEAD = 1 << 14  # bytes
-_HAS_SHA = av.library_versions["libavformat"] >= (63, 16)  # FFmpeg 9.1
-_HASHES = ("MD5", "SHA-256", "SHA-512-256") if _HAS_SHA else ("MD5",)
+_MOST_BYTES = 1 << 14  # of a reply's headers
+_HASHES = ("MD5", "SHA-256", "SHA-512-256") if HAS_SHA_DIGESTS else ("MD5",)
 KNOWN_DIGESTS = {name + ending for name in _HASHES for ending in ("", "-sess")}
 
 
 def trusted_certificates() -> str:
-    """The file of them. FFmpeg would look where the machine that built it kept its own."""
+    """The path of the CA bundle. FFmpeg's default is a path on the machine that built it."""
     import requests.utils
 
     if (named := os.environ.get("SSL_CERT_FILE")) and not os.path.isfile(named):  # noqa: PTH113
@@ -48,14 +46,14 @@ def offered_digests(url: str, seconds: float, verify_tls: bool) -> list[str]:
         request = f"DESCRIBE {parts.scheme}://{host}{path} RTSP/1.0\r\nCSeq: 1\r\n\r\n"
     else:
         request = f"GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n"
-    head = b""
+    reply = b""
     with suppress(OSError, ValueError), _connect(url, seconds, verify_tls) as connection:
         connection.sendall(request.encode())
-        while time.monotonic() < deadline and (more := connection.recv(_LONGEST_HEAD - len(head))):
-            head += more
-            if re.search(rb"\n\r?\n", head):
+        while time.monotonic() < deadline and (more := connection.recv(_MOST_BYTES - len(reply))):
+            reply += more
+            if re.search(rb"\n\r?\n", reply):
                 break
-    challenges = re.findall(r"(?im)^WWW-Authenticate:\s*Digest\b(.*)", head.decode("latin-1"))
+    challenges = re.findall(r"(?im)^WWW-Authenticate:\s*Digest\b(.*)", reply.decode("latin-1"))
     named = [re.search(r'(?ia)[\s,]algorithm="?([\w-]{1,20})', each) for each in challenges]
     return [algorithm[1] if algorithm else "MD5" for algorithm in named]
 

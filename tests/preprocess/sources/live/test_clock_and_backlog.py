@@ -8,7 +8,7 @@ import pytest
 
 from tercel.preprocess.sources.live import outages
 from tercel.preprocess.sources.live.backlog import Backlog
-from tercel.preprocess.sources.live.clock import LiveClock
+from tercel.preprocess.sources.live.live_clock import LiveClock
 
 EVEN = np.arange(3000) / 25
 
@@ -86,7 +86,7 @@ def test_outages_are_told_once_and_flapping_is_not_a_flood(caplog, monkeypatch):
     assert caplog.messages == [
         "Silent. Tercel keeps trying.",
         "Refused.",
-        "gate is back after 0 s.",
+        "gate is back after 1 s.",  # never 0
     ]
     for _ in range(1000):
         log.failed("Silent.")

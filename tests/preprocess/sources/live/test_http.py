@@ -97,7 +97,8 @@ def test_python_exits_cleanly_while_cameras_are_stalled(web):
     script = """
 import atexit, sys, threading
 atexit.register(lambda: print(threading.active_count()))
-from tercel.preprocess import capture, reading_thread
+from tercel.preprocess.sources import capture
+from tercel.preprocess.sources.ffmpeg import reading_thread
 reading_thread._ENDING_SECONDS = 4
 cameras = [capture.open_source(sys.argv[1], watch=True) for _ in range(8)]
 sys.stdin.read()
@@ -114,7 +115,7 @@ def test_frames_that_are_dropped_unread_close_the_camera(web):
 
 
 def test_thousands_of_reconnects_leak_nothing(web, monkeypatch, caplog):
-    monkeypatch.setattr(live, "FIRST_PAUSE", 0)
+    monkeypatch.setattr(live, "FIRST_RETRY", 0)
     web.fps, web.frames_a_connection = 1e6, 2
     process = psutil.Process()
 

@@ -2,12 +2,12 @@
 
 Frames arrive in fits and starts, so the step from one to the next is taken from their timestamps.
 But a camera's clock may jump, restart or run at the wrong speed. So a step that cannot be right
-is replaced by the time between the arrivals, and a sum that strays is drawn back.
+is replaced by the time between the arrivals, and a total that drifts is pulled back to our clock.
 """
 
-_LEAST_STEP = 0.001  # all that Matroska can tell apart
+_LEAST_STEP = 0.001  # seconds; Matroska stores whole milliseconds
 _SLACK = 1.0  # seconds by which the network may explain a difference between the clocks
-_PULL_SECONDS = 1.0  # the time constant with which any more than that is removed
+_PULL_SECONDS = 1.0  # the time constant with which a difference beyond the slack decays
 
 
 class LiveClock:
@@ -21,7 +21,7 @@ class LiveClock:
         self._stated = None
 
     def place(self, stated: float | None, arrival: float) -> float:
-        """A time on the scale of `arrival`, given the camera's own, if any. It always rises."""
+        """A frame's time on the clock of `arrival`, from the camera's `stated` time. Times rise."""
         if self._time is None:
             time = arrival
         elif stated is None or self._stated is None:
