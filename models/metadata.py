@@ -52,7 +52,7 @@ class Metadata(Struct):
 
 
 def read_metadata(content: bytes, flatbuffer: bytes | None) -> Metadata:
-    """From a file and its TFLITE_METADATA entry. A damaged part is left out, with a warning."""
+    """Read a file's TFLITE_METADATA entry and packed files. Damaged parts only give a warning."""
     metadata = Metadata()
     for read, source in ((_read_flatbuffer, flatbuffer), (_read_packed_files, content)):
         try:
@@ -72,7 +72,7 @@ def _read_flatbuffer(buffer: bytes, metadata: Metadata) -> None:
     for tensor in subgraph.tables(2):
         for unit in tensor.tables(4):
             if unit.scalar(0, "B") == _NORMALISATION and (options := unit.table(1)):
-                # Through text, so that float32's 123.675 stays 123.675.
+                # Converted through text, so that float32's 123.675 stays 123.675.
                 metadata.mean = tuple(float(str(value)) for value in options.array(0, np.float32))
                 metadata.std = tuple(float(str(value)) for value in options.array(1, np.float32))
     for tensor in subgraph.tables(3):

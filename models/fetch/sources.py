@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def resolve_model(model: str | os.PathLike[str] | None, *, refresh: bool = False) -> Path:
     """The local file for what `-m` was given, fetched first if need be. None is the default model.
 
-    A file wins over a catalogue name. `refresh` fetches a URL again although it is cached.
+    A file wins over a catalogue name. `refresh` fetches a URL again even if it is cached.
     """
     if model is not None and os.path.exists(model) and not os.path.isdir(model):  # noqa: PTH110, PTH112
         return Path(model)
@@ -139,7 +139,7 @@ def _from_hub(address: str) -> Path:
         raise unwritable(folder, error) from error
     try:
         return Path(hf_hub_download(repository, file, revision=revision, cache_dir=folder))
-    except Exception as error:  # also its HTTP library's own, which changes between versions
+    except Exception as error:  # includes those of the Hub's HTTP library, which varies by version
         causes = {
             errors.GatedRepoError: "the repository is gated; accept its terms and set HF_TOKEN",
             errors.RepositoryNotFoundError: "no such repository; set HF_TOKEN if it is private",

@@ -15,7 +15,7 @@ def is_background(name: str) -> bool:
 
 
 def fit_labels(readings: Readings, classes: int | None, source: str) -> Choice:
-    """The first reading that names exactly the model's classes, or else a `ModelError`."""
+    """The first reading of a label file that fits the model's classes, or else a `ModelError`."""
     tidied = {name: _tidy(name) for name in set().union(*readings)}
     readings = [[tidied[name] for name in names] for names in readings]
     for names in readings:
@@ -45,7 +45,7 @@ def fit_labels(readings: Readings, classes: int | None, source: str) -> Choice:
 
 
 def _tidy(name: str) -> str:
-    """On one line, with plain spaces and nothing that a terminal would act on."""
+    """The name on one line, with plain spaces and nothing that a terminal would act on."""
     # JSON escapes an emoji as two surrogates, which the YAML parser leaves apart.
     joined = name.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", joined).split()) or coco.UNUSED

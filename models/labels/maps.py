@@ -45,7 +45,7 @@ def read_label_map(text: str, source: str) -> list[str]:
 
 
 def _text(value: str, where: str) -> str:
-    r"""Strings side by side are one. Octal and hex escapes are bytes of UTF-8: \303\251 is é."""
+    r"""Adjacent strings are joined. Octal and hex escapes are bytes of UTF-8: \303\251 is é."""
     strings = re.findall(_STRING, value)
     if not strings:
         return value

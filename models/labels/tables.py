@@ -28,7 +28,7 @@ _ADD_HEADER = "add a first row that titles the columns, with `id` and `name` amo
 
 
 def read_table(lines: Sequence[str], source: str, delimiters: str) -> list[str] | None:
-    """The names in order of id, or None if the lines are no table."""
+    """The names in order of id, or None if the lines are not a table."""
     filled = "".join(lines)
     tables = [(mark, _rows(lines, mark)) for mark in delimiters if mark in filled]
     for read in (_by_header, _by_cells, _by_order):
@@ -39,7 +39,7 @@ def read_table(lines: Sequence[str], source: str, delimiters: str) -> list[str] 
 
 
 def _rows(lines: Sequence[str], delimiter: str) -> list[Row]:
-    """Without empty rows and comments. Cells keep their leading spaces."""
+    """The rows that are not empty or comments. Cells keep their leading spaces."""
     try:
         rows = [row for row in csv.reader(lines, delimiter=delimiter) if "".join(row).strip()]
     except csv.Error:

@@ -29,7 +29,7 @@ class Field(Struct, frozen=True):
     width: int  # of a whole row
     columns: slice
     axes: tuple[int, ...] | None  # the transposition that puts columns last, if one is needed
-    step: float  # between the values that it can hold; 0 if it was never quantised
+    step: float  # the quantisation step, or 0 if the values were never quantised
 
     def view(self, outputs: Mapping[str, Array]) -> Array:
         """The stored values as [rows, columns]."""
@@ -40,7 +40,7 @@ class Field(Struct, frozen=True):
 
 
 class Part(Struct, frozen=True):
-    """Rows that share their tensors: one level of a head, or all of it.
+    """Rows that share their tensors: one level of the feature pyramid, or all levels.
 
     `priors` gives each row's centre (x, y), cell size and anchor size, in input pixels.
     """
@@ -51,6 +51,8 @@ class Part(Struct, frozen=True):
 
 
 class OutputLayout(Struct, frozen=True):
+    """How to read a detector's outputs when its input has this `size`."""
+
     spec: OutputRecipe
     size: Size
     classes: int | None
@@ -93,7 +95,7 @@ def fit_layout(
 
 
 def _group(spec: OutputRecipe, outputs: int) -> list[list[OutputTensor]]:
-    """The i-th tensor with boxes goes with the i-th with scores, and so on."""
+    """Group tensors by level: the i-th with boxes goes with the i-th with scores, and so on."""
     groups: list[list[OutputTensor]] = []
     for tensor in spec.tensors:
         if tensor.index >= outputs:
@@ -151,6 +153,7 @@ def _levels(spec: OutputRecipe, size: Size) -> list[Array]:
 
 
 def _listed(anchors: Array, size: Size) -> Array:
+    """Priors for anchors that come as a list. With no grid, each anchor is its own cell."""
     return np.asarray(anchors[:, [1, 0, 3, 2, 3, 2]] * np.tile(size, 3), np.float64)
 
 

@@ -1,7 +1,7 @@
 """An output with a row for every cell of a feature pyramid, as the YOLO families and NanoDet have.
 
-Shapes alone cannot tell these families apart, so we also look at what the file's tail makes of
-heads that are all zero.
+Shapes alone cannot tell these families apart, so we also look at the output "at rest": what the
+file's tail gives when its heads are all zero.
 """
 
 import re
@@ -15,15 +15,15 @@ from tercel.models.recognise.evidence import Evidence
 from tercel.models.recognise.proposal import Proposal
 
 USUAL_STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
-# What a column holds when the heads are zero, and the letter that stands for it in `kinds`.
+# What a column holds at rest, and the letter that stands for it in `kinds`.
 _RESTING_VALUES = {"r": 0.0, "p": 0.25, "s": 0.5, "1": 1.0}
 
 
 class Dense(Struct, frozen=True):
-    """`kinds` has a letter for each column, or is empty if the tail told us nothing:
+    """A dense output. `kinds` has a letter for each column at rest, or is empty if unknown:
 
-    r raw, s a sigmoid, p a product of two, 1 always one, c another constant, v varies by cell.
-    Scores are first divided by `score_scale`.
+    r raw, s a sigmoid, p a product of two sigmoids, 1 always one, c another constant, v varying
+    by cell. Scores are divided by `score_scale` before they are given a letter.
     """
 
     index: int
@@ -53,7 +53,7 @@ class Dense(Struct, frozen=True):
 
 
 def only_dense(evidence: Evidence) -> Dense | None:
-    """The model's dense output, if it has no other but the raw maps that it was made from."""
+    """The model's dense output, if its only other outputs are the raw maps behind it."""
     tables = [index for index, tensor in enumerate(evidence.outputs) if len(tensor.shape) != 5]
     return find_dense(evidence, tables[0]) if len(tables) == 1 else None
 
@@ -99,7 +99,7 @@ def _pyramid(
 
 
 def _score_scale(table: Array) -> float:
-    """What the tail multiplies its sigmoids by. Swift-YOLO gives percentages, which rest at 50."""
+    """What the tail multiplies its sigmoids by. Swift-YOLO's percentages are 50 at rest."""
     scores = table[:, 4:]
     if not scores.size or not _kinds(table[:, :2]).startswith("vv"):
         return 1.0
@@ -118,7 +118,7 @@ def _kinds(table: Array) -> str:
 
 def has_objectness(evidence: Evidence, dense: Dense) -> bool | None:
     """For a row per cell: whether column 4 is an objectness and not a class. None if unknown."""
-    channels = sorted(head.shape[3] for head in evidence.levels[0]) if dense.kinds else []
+    channels = sorted(evidence.head_channels()) if dense.kinds else []
     if channels == sorted([4, 1, dense.width - 5]):
         return True
     if len(channels) == 2 and dense.width - 4 in channels:

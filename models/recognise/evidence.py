@@ -1,4 +1,4 @@
-"""The facts about a model file that families are recognised by. Its name is not among them."""
+"""The facts about a model file by which its family is recognised. Its name plays no part."""
 
 import math
 from collections.abc import Sequence
@@ -13,10 +13,11 @@ from tercel.inference.ops.detection import DETECTION_POSTPROCESS
 from tercel.inference.ops.registry import evaluate_graph
 from tercel.models.metadata import Metadata
 from tercel.models.recipe.settings import Layout
-from tercel.models.recognise.split import find_heads, group_by_level, tail_of
+from tercel.models.recognise.heads import find_heads, group_by_level, tail_of
 
 NMS_OPS = {"NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"}
 MIN_SIDE = 16
+# The outputs of these operators are not spaced by their inputs' quantisation step.
 _HIDES_STEPS = {"LOGISTIC", "SOFTMAX", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
 
 
@@ -32,6 +33,7 @@ class Evidence:
         self.graph = graph
         self.metadata = metadata
         self.outputs = list(graph.outputs.values())
+        self.only_shape = self.outputs[0].shape if len(self.outputs) == 1 else ()
         self.ops = {node.op for node in graph.nodes}
         self.input = picture_input(name, graph)
         shape = self.input.shape
@@ -54,7 +56,7 @@ class Evidence:
 
     @cached_property
     def at_rest(self) -> list[Array] | None:
-        """The outputs when every head is zero: a sigmoid gives 0.5, a decoded box its anchor."""
+        """The outputs if every head gives zeros: a sigmoid gives 0.5, a decoded box its anchor."""
         if self.tail is None:
             return None
         blanks = [np.zeros(head.shape, np.float32) for head in self.heads]
@@ -93,18 +95,19 @@ class Evidence:
         width, height = self.size
         return sum(-(-width // stride) * -(-height // stride) for stride in strides)
 
+    def head_channels(self) -> list[int]:
+        """The channels of each head of the first level."""
+        return [head.shape[3] for head in self.levels[0]] if self.levels else []
+
     def head_classes(self) -> int | None:
-        """The class count of a head that has one convolution for boxes and one for scores."""
-        channels = [head.shape[3] for head in self.levels[0]] if self.levels else []
-        options = {
-            scores
-            for boxes, scores in zip(channels, channels[::-1], strict=True)
-            if boxes in (4, 64)
-        }
+        """The number of classes, if a level has one head for boxes and one for scores."""
+        channels = self.head_channels()
+        pairs = zip(channels, channels[::-1], strict=True)
+        options = {scores for boxes, scores in pairs if boxes in (4, 64)}
         return options.pop() if len(channels) == 2 and len(options) == 1 else None
 
     def output_steps(self) -> dict[str, float]:
-        """Each output's quantisation step. A float one has that of the integers it is made from."""
+        """Each output's quantisation step. A float output has that of the integers behind it."""
         producers = self.graph.producers()
         steps = {}
         for name, output in self.graph.outputs.items():

@@ -1,4 +1,4 @@
-"""Choosing how pictures are fed: by what the file shows, and failing that by the family's habit."""
+"""Choosing how pictures are fed: by what the file shows, or else as is usual for the family."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ SSD_INPUT = InputRecipe(mean=SIGNED[0], std=SIGNED[1])
 _KEEPS_VALUES = {"TRANSPOSE", "RESHAPE", "PAD", "QUANTIZE", "DEQUANTIZE", "CAST"}
 _TAKES_BYTES = "an 8-bit input of this kind takes pixels as they are"
 _SLACK = 0.25  # of a range, since calibration sees only a few pictures
-_FEWEST_LEVELS = 32  # of 256. In ImageNet's range, 0 to 1 keeps 54.
+_FEWEST_LEVELS = 32  # of 256. Values of 0 to 1 keep 54 when quantised for ImageNet's range.
 
 
 def choose_input(
@@ -50,30 +50,32 @@ def choose_input(
 
 
 def choose_custom_input(proposal: Proposal, evidence: Evidence) -> None:
-    """For a detector of no known family. With no habit to keep, a calibrated range decides."""
+    """For a detector of no known family. The input's quantised range decides, if it has one."""
     choose_input(proposal, evidence, InputRecipe(), varies=True)
-    entry, first = _entry(evidence)
-    if entry is None or _stated(evidence, first):
+    quantised, first = _follow_input(evidence)
+    if quantised is None or _stated(evidence, first):
         return
-    if not any(_matches(entry, s) for s in (UNIT, SIGNED)):  # a symmetric quantiser widens 0 to 1
-        mean, std = _nearest(entry, evidence.channels)
-        proposal.input(_calibration(entry), guess=True, mean=mean, std=std)
+    # SIGNED does not overrule the default, UNIT: a symmetric quantiser gives 0 to 1 that range too.
+    if not any(_matches(quantised, s) for s in (UNIT, SIGNED)):
+        mean, std = _nearest(quantised, evidence.channels)
+        proposal.input(_calibration(quantised), guess=True, mean=mean, std=std)
 
 
 def choose_other_input(proposal: Proposal, evidence: Evidence) -> None:
-    """For a network that takes a picture but is no detector, such as a classifier."""
+    """For a network that takes a picture but is not a detector, such as a classifier."""
     if record := evidence.metadata.ultralytics:
         usual = InputRecipe() if record.get("task") == "classify" else YOLO_INPUT
         choose_input(proposal, evidence, usual, varies=False)
         return
     choose_input(proposal, evidence, InputRecipe(), varies=True)
-    tensor, (entry, first) = evidence.input, _entry(evidence)
+    tensor, (quantised, first) = evidence.input, _follow_input(evidence)
     if tensor.dtype.itemsize == 1:
         (mean, std), reason, guess = _as_bytes(tensor), _TAKES_BYTES, False
     elif _stated(evidence, first):
         return
-    elif entry is not None:
-        (mean, std), reason, guess = _nearest(entry, evidence.channels), _calibration(entry), True
+    elif quantised is not None:
+        mean, std = _nearest(quantised, evidence.channels)
+        reason, guess = _calibration(quantised), True
     else:
         mean, std = UNIT if tensor.dtype.kind == "f" or tensor.scale else RAW
         reason, guess = "the file does not say", True
@@ -84,7 +86,7 @@ def _scaling(
     evidence: Evidence, habit: Scaling, varies: bool, takes_bytes: bool
 ) -> tuple[Scaling, str, bool]:
     tensor = evidence.input
-    entry, first = _entry(evidence)
+    quantised, first = _follow_input(evidence)
     stated = _stated(evidence, first)
     if tensor.dtype.itemsize == 1 and not tensor.scale:
         return _as_bytes(tensor), _TAKES_BYTES, False
@@ -94,21 +96,21 @@ def _scaling(
             return _as_bytes(tensor), _TAKES_BYTES, False
 
     scaling, reason = stated or (habit, "usual for the family")
-    if entry is None:
+    if quantised is None:
         guess = varies and not stated
         return scaling, f"{reason}, but files differ" if guess else reason, guess
-    if _matches(entry, scaling):
-        return scaling, f"{reason}, and {_calibration(entry)}", False
+    if _matches(quantised, scaling):
+        return scaling, f"{reason}, and {_calibration(quantised)}", False
     # A wider range proves nothing. Some quantisers are symmetric, and many Ultralytics exports were
     # calibrated on ImageNet-normalised samples although the network expects 0 to 1.
-    if _contains(entry, scaling):
+    if _contains(quantised, scaling):
         known = bool(stated or evidence.metadata.ultralytics)
-        return scaling, f"{reason}, although {_calibration(entry)}", not known
-    return _nearest(entry, evidence.channels), _calibration(entry), True
+        return scaling, f"{reason}, although {_calibration(quantised)}", not known
+    return _nearest(quantised, evidence.channels), _calibration(quantised), True
 
 
 def _stated(evidence: Evidence, first: Node | None) -> tuple[Scaling, str] | None:
-    """The scaling that the file itself asks for, and where it does."""
+    """The scaling that the file itself asks for, and where it says so."""
     scaling = (evidence.metadata.mean, evidence.metadata.std)
     if _is_usable(scaling, evidence.channels):
         return scaling, "from the model's metadata"
@@ -117,31 +119,31 @@ def _stated(evidence: Evidence, first: Node | None) -> tuple[Scaling, str] | Non
     return None
 
 
-def _calibration(entry: Tensor) -> str:
-    low, high = _range(_as_bytes(entry))
+def _calibration(quantised: Tensor) -> str:
+    low, high = _range(_as_bytes(quantised))
     return f"the input is quantised for {low:.3g} to {high:.3g}"
 
 
-def _matches(entry: Tensor, scaling: Scaling) -> bool:
-    return _mismatch(entry, scaling) < _SLACK
+def _matches(quantised: Tensor, scaling: Scaling) -> bool:
+    return _mismatch(quantised, scaling) < _SLACK
 
 
-def _contains(entry: Tensor, scaling: Scaling) -> bool:
+def _contains(quantised: Tensor, scaling: Scaling) -> bool:
     """Whether pixels so scaled fit in the quantised range, and keep enough levels to be seen.
 
-    0 to 255 holds 0 to 1 too, but would leave a picture only two levels.
+    A range of 0 to 255 contains values of 0 to 1, but leaves them only two levels.
     """
-    (low, high), (darkest, brightest) = _range(_as_bytes(entry)), _range(scaling)
+    (low, high), (darkest, brightest) = _range(_as_bytes(quantised)), _range(scaling)
     span = brightest - darkest
     clipped = max(low - darkest, brightest - high)
     return clipped < _SLACK * span and 255 * span / (high - low) >= _FEWEST_LEVELS
 
 
-def _nearest(entry: Tensor, channels: int) -> Scaling:
-    """The common scaling that fills the quantised range, or else whichever does."""
+def _nearest(quantised: Tensor, channels: int) -> Scaling:
+    """The common scaling that fills the quantised range, or else one made to fill it."""
     common = [RAW, UNIT, SIGNED, *([IMAGENET] if channels == 3 else [])]
-    nearest = min(common, key=lambda scaling: _mismatch(entry, scaling))
-    return nearest if _matches(entry, nearest) else _as_bytes(entry)
+    nearest = min(common, key=lambda scaling: _mismatch(quantised, scaling))
+    return nearest if _matches(quantised, nearest) else _as_bytes(quantised)
 
 
 def _as_bytes(tensor: Tensor) -> Scaling:
@@ -161,12 +163,12 @@ def _range(scaling: Scaling) -> tuple[float, float]:
     return float(ends.min()), float(ends.max())
 
 
-def _mismatch(entry: Tensor, scaling: Scaling) -> float:
-    (low, high), ours = _range(_as_bytes(entry)), _range(scaling)
+def _mismatch(quantised: Tensor, scaling: Scaling) -> float:
+    (low, high), ours = _range(_as_bytes(quantised)), _range(scaling)
     return max(abs(ours[0] - low), abs(ours[1] - high)) / (ours[1] - ours[0])
 
 
-def _entry(evidence: Evidence) -> tuple[Tensor | None, Node | None]:
+def _follow_input(evidence: Evidence) -> tuple[Tensor | None, Node | None]:
     """The input's first 8-bit form if it has one, and the first node that computes with it."""
     readers = evidence.graph.readers()
     tensor, quantised = evidence.input, None

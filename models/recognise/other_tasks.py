@@ -60,7 +60,7 @@ def _is_mask(evidence: Evidence, tensor: Tensor) -> bool:
 
 
 def _by_extra_columns(evidence: Evidence) -> str | None:
-    """YOLO's other heads append columns to a detector's."""
+    """YOLO's models for other tasks append columns to a detector's."""
     shape = evidence.outputs[0].shape
     if evidence.selects_rows:
         extra = shape[-1] - 6 if len(shape) == 3 else 0

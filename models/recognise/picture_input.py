@@ -16,7 +16,7 @@ from tercel.models.recognise.proposal import Proposal
 def choose_picture_input(
     model: Model, written: RecipeFile | None
 ) -> tuple[InputRecipe, list[Choice]]:
-    """The settings, and the reasons for them. Of a recipe only `family` and `input` count."""
+    """The settings, and the reasons for them. Only `family` and `input` of a recipe count."""
     metadata = read_metadata(model.content, model.metadata.get("TFLITE_METADATA"))
     evidence = Evidence(model.name, specialize(model.graph), metadata)
     given = written.settings if written else {}

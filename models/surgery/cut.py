@@ -1,7 +1,7 @@
 """Ways to cut a detector before its decoding tail, so that we decode only the rows that score.
 
-These are only proposals, made from the shapes of the heads. None is used until it has been shown
-to agree with the tail that it replaces.
+A cut is a guess, made from the shapes of the heads. None is used until it has been shown to agree
+with the tail that it replaces.
 """
 
 from collections.abc import Iterator
@@ -28,13 +28,14 @@ from tercel.models.recipe.settings import (
 )
 from tercel.models.recognise.dense import only_dense
 from tercel.models.recognise.evidence import NMS_OPS, Evidence
-from tercel.models.recognise.split import body_of, head_name, tail_of
+from tercel.models.recognise.heads import body_of, head_name, tail_of
 
 
 class Cut(Struct, frozen=True):
     """A body, with the recipe for its outputs.
 
-    `nms` is how the tail itself picks rows. `deferred` names the maps that hold only boxes.
+    `nms` is how the tail itself picks rows. `deferred` names the heads that hold only boxes, which
+    need computing only for the rows that score.
     """
 
     body: Graph
@@ -63,7 +64,7 @@ def propose_cuts(evidence: Evidence, recipe: Recipe) -> Iterator[Cut]:
 
 
 def _before_post_process(graph: Graph, node: Node) -> Iterator[Cut]:
-    """Scores are taken before they are dequantised, and before their sigmoid if they have one."""
+    """Cut at the operator's inputs, but before any dequantising and before the scores' sigmoid."""
     producers = graph.producers()
 
     def before(tensor: Tensor, *ops: str) -> Tensor:
@@ -79,7 +80,7 @@ def _before_post_process(graph: Graph, node: Node) -> Iterator[Cut]:
     options = DetectionOptions.of(node)
     background: list[Column] = ["background"] if scores.shape[2] > options.num_classes else []
     unused: list[Column] = ["skip" for _ in range(4, codes.shape[2])]
-    heads = [codes, before(logits, "DEQUANTIZE")]
+    ends = [codes, before(logits, "DEQUANTIZE")]
     output = OutputRecipe(
         tensors=(OutputTensor(0, ("box", *unused)), OutputTensor(1, (*background, "scores"))),
         activation="none" if logits is scores else "sigmoid",
@@ -94,7 +95,7 @@ def _before_post_process(graph: Graph, node: Node) -> Iterator[Cut]:
     )
     description = "before the post-process operator"
     stored = dequantize(anchors.data, anchors)
-    body, tail = body_of(graph, heads), tail_of(graph, heads)
+    body, tail = body_of(graph, ends), tail_of(graph, ends)
     yield Cut(body, tail, output, nms, description, anchors=stored)
 
 
@@ -135,7 +136,7 @@ def _suppressions(evidence: Evidence, recipe: Recipe) -> list[NmsRecipe]:
 
 
 def _anchor_based(evidence: Evidence, recipe: Recipe, strides: tuple[int, ...]) -> Iterator[Cut]:
-    """YOLOv5 and YOLOv3. Both decode zeros to the anchor itself, which is how we learn them."""
+    """YOLOv5 and YOLOv3. Their tails decode zeros to the anchors, which reveals them."""
     dense = only_dense(evidence)
     if dense is None or dense.at_rest is None or not dense.decoded or dense.strides != strides:
         return

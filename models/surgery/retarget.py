@@ -17,7 +17,7 @@ from tercel.common.geometry import Size
 from tercel.inference.graph import Graph, Node, Tensor
 from tercel.models.recipe.settings import InputRecipe
 
-WIDTH, HEIGHT, PLAIN = range(3)  # the first two index a size
+WIDTH, HEIGHT, PLAIN = range(3)  # WIDTH and HEIGHT are also indices into a Size
 
 _RESHAPES = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS"}
 _RESIZES = {"RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"}
@@ -159,7 +159,7 @@ class Retargeter:
                     raise _fixed(node)
                 axis = _axis(kinds[0], extent)
             elif not rescales and node.op != "SLICE":
-                # Such as a table of positions that is added to the map.
+                # A constant that varies along this axis, such as a position table, fixes it.
                 fixed = (t.shape for t in node.inputs if t.data is not None)
                 if any(len(other) >= -position and other[position] > 1 for other in fixed):
                     raise _fixed(node)

@@ -19,5 +19,5 @@ def family_names() -> list[str]:
 
 
 def proposals(evidence: Evidence) -> list[Proposal]:
-    proposals = (import_module(f"{__name__}.{name}").propose(evidence) for name in _modules())
-    return [proposal for proposal in proposals if proposal is not None]
+    found = (import_module(f"{__name__}.{name}").propose(evidence) for name in _modules())
+    return [proposal for proposal in found if proposal is not None]

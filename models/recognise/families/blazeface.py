@@ -5,8 +5,8 @@ from math import prod
 from tercel.models.recipe.settings import InputRecipe, OutputTensor
 from tercel.models.recognise.evidence import Evidence
 from tercel.models.recognise.feeding import SIGNED, UNIT, choose_input
+from tercel.models.recognise.heads import find_heads
 from tercel.models.recognise.proposal import Proposal
-from tercel.models.recognise.split import find_heads
 
 _LABEL_BY_KEYPOINTS = {6: "face", 7: "palm", 4: "person"}
 # Cells along a side and anchors in each, by the number of rows, for graphs that do not show them.
@@ -55,7 +55,7 @@ def propose(evidence: Evidence) -> Proposal | None:
 
 
 def _pair_outputs(evidence: Evidence) -> list[tuple[int, int]]:
-    """The positions of boxes and of their scores: one pair, or in some conversions one a level."""
+    """The positions of boxes and of their scores: one pair, or in some files a pair per level."""
     shapes = [tensor.shape for tensor in evidence.outputs]
     if {len(shape) for shape in shapes} != {3} or len(shapes) % 2:
         return []

@@ -2,8 +2,8 @@
 
 from tercel.models.recipe.settings import Column, InputRecipe, OutputTensor
 from tercel.models.recognise.evidence import Evidence
+from tercel.models.recognise.feature_maps import output_maps
 from tercel.models.recognise.feeding import YOLO_INPUT, choose_input
-from tercel.models.recognise.maps import output_maps
 from tercel.models.recognise.proposal import Proposal
 
 

@@ -13,23 +13,20 @@ _MOST_ROWS = 1000
 
 
 def propose(evidence: Evidence) -> Proposal | None:
-    shape = evidence.outputs[0].shape if len(evidence.outputs) == 1 else ()
-    if (
-        len(shape) not in (2, 3)
-        or DETECTION_POSTPROCESS in evidence.ops
-        or evidence.has_query_decoder
-    ):
+    shape = evidence.only_shape
+    if len(shape) not in (2, 3) or DETECTION_POSTPROCESS in evidence.ops:
+        return None
+    if evidence.has_query_decoder:
         return None
     columns: tuple[Column, ...] = ("box", "score", "class")
     if shape[1:] == (7,) and evidence.ops & NMS_OPS:
-        columns = ("skip", "box", "class", "score")  # YOLOv7 starts with the picture's number
+        columns = ("skip", "box", "class", "score")  # YOLOv7 starts with the batch index
     elif shape[-1] != 6:
         return None
     record = evidence.metadata.ultralytics
     if evidence.selects_rows:
-        proposal = Proposal(
-            "end-to-end", f"the graph picks its own best rows, of {shape[-1]} values"
-        )
+        reason = f"the graph picks its own best rows, of {shape[-1]} values"
+        proposal = Proposal("end-to-end", reason)
     else:
         likely = only_dense(evidence) is None and shape[-2] <= _MOST_ROWS
         proposal = Proposal("end-to-end", f"{shape[-2]} rows of 6 values", likely, guess=not record)

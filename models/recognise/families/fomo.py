@@ -10,7 +10,7 @@ _SEGMENTATION_OPS = {"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "TRANSPOSE_CO
 
 
 def propose(evidence: Evidence) -> Proposal | None:
-    shape = evidence.outputs[0].shape if len(evidence.outputs) == 1 else ()
+    shape = evidence.only_shape
     stride = evidence.stride_of(*shape[1:3]) if len(shape) == 4 else None
     if stride is None or shape[3] < 2 or "SOFTMAX" not in evidence.ops:
         return None

@@ -3,8 +3,8 @@
 from tercel.models.recipe.settings import InputRecipe
 from tercel.models.recognise.dense import only_dense
 from tercel.models.recognise.evidence import Evidence
+from tercel.models.recognise.feature_maps import paired_levels
 from tercel.models.recognise.feeding import IMAGENET, choose_input
-from tercel.models.recognise.maps import paired_levels
 from tercel.models.recognise.proposal import Proposal
 
 NANODET_INPUT = InputRecipe(colour="bgr", mean=IMAGENET[0][::-1], std=IMAGENET[1][::-1])
@@ -34,9 +34,8 @@ def _propose_joined(evidence: Evidence) -> Proposal | None:
     coco = dense.width == 80 + 4 * _BINS and not dense.channels_first
     shown = dense.is_like("s+r{32}")
     likely = shown or (coco and dense.is_like("r*") and not evidence.metadata.ultralytics)
-    proposal = Proposal(
-        "nanodet", f"{dense}, ending in {4 * _BINS} box logits", likely, guess=not shown
-    )
+    reason = f"{dense}, ending in {4 * _BINS} box logits"
+    proposal = Proposal("nanodet", reason, likely, guess=not shown)
     proposal.output("a score for each class, then a box", tensors=(dense.tensor("scores", "box"),))
     proposal.output("the family's form", box="distances", bins=_BINS, strides=dense.strides)
     if dense.is_like("r+"):

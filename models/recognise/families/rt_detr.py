@@ -7,13 +7,12 @@ from tercel.models.recognise.proposal import Proposal
 
 
 def propose(evidence: Evidence) -> Proposal | None:
-    shape = evidence.outputs[0].shape if len(evidence.outputs) == 1 else ()
+    shape = evidence.only_shape
     if len(shape) != 3 or shape[2] < 5 or not evidence.has_query_decoder:
         return None
     known = bool(evidence.metadata.ultralytics)
-    proposal = Proposal(
-        "rt-detr", "a transformer decoder follows the convolutions", guess=not known
-    )
+    reason = "a transformer decoder follows the convolutions"
+    proposal = Proposal("rt-detr", reason, guess=not known)
     choose_input(proposal, evidence, InputRecipe(), varies=not known)
     # The decoder picks its queries with one top-k. A second picks the best (query, class) pairs.
     picks = sum(node.op == "TOPK_V2" for node in evidence.graph.nodes)

@@ -9,8 +9,8 @@ import numpy as np
 from tercel.models.recipe.settings import Column, OutputTensor
 from tercel.models.recognise.evidence import Evidence
 from tercel.models.recognise.feeding import SSD_INPUT, choose_input
+from tercel.models.recognise.heads import find_heads
 from tercel.models.recognise.proposal import Proposal
-from tercel.models.recognise.split import find_heads
 
 Sizes = list[tuple[float, float]]  # widths and heights, as fractions of the input
 
@@ -66,7 +66,7 @@ def _efficientdet_sizes(grids: tuple[tuple[int, int], ...]) -> list[Sizes]:
 
 
 def _ssd_sizes(per_cell: list[int]) -> list[Sizes]:
-    """The Object Detection API's anchors for MobileNet SSDs, if the head has their counts."""
+    """The Object Detection API's anchors for MobileNet SSDs, if `per_cell` matches them."""
     if len(per_cell) < 2 or per_cell[0] != 3 or set(per_cell[1:]) != {6}:
         return []
     scales = [*np.linspace(0.2, 0.95, len(per_cell)).tolist(), 1.0]

@@ -1,13 +1,13 @@
-"""YOLOv8's head spread over several outputs, as exports for accelerators have it.
+"""YOLOv8 with several outputs, as in exports for accelerators.
 
-Either decoded boxes and their scores come apart, or the raw maps of each level come out.
+The outputs are either decoded boxes and separate scores, or the raw maps of each level.
 """
 
 from tercel.models.recipe.settings import OutputTensor
 from tercel.models.recognise.dense import choose_decoded, find_dense
 from tercel.models.recognise.evidence import Evidence
+from tercel.models.recognise.feature_maps import output_maps, paired_levels
 from tercel.models.recognise.feeding import YOLO_INPUT, choose_input
-from tercel.models.recognise.maps import output_maps, paired_levels
 from tercel.models.recognise.proposal import Proposal
 
 _BINS = 16
@@ -68,9 +68,8 @@ def _propose_maps(evidence: Evidence) -> Proposal | None:
     raw = not any(values.any() for values in evidence.at_rest)
     if not raw or any([head.shape[3] for head in level] != joined for level in evidence.levels):
         return None
-    proposal = Proposal(
-        "yolo-split", f"a map of {4 * _BINS} box logits and class scores for each level"
-    )
+    reason = f"a map of {4 * _BINS} box logits and class scores for each level"
+    proposal = Proposal("yolo-split", reason)
     proposal.output(
         "the file leaves decoding out",
         tensors=tuple(OutputTensor(m.index, ("box", "scores"), m.channels_first) for m in maps),

@@ -16,7 +16,7 @@ def propose(evidence: Evidence) -> Proposal | None:
     # With nothing else to go by, columns come first in this layout and rows first in YOLOX's.
     by_shape = dense.width == 84 or (dense.channels_first and dense.width != 85)
     likely = by_shape if objectness is None else not objectness
-    channels = [head.shape[3] for head in evidence.levels[0]] if dense.kinds else []
+    channels = evidence.head_channels() if dense.kinds else []
     undecoded = dense.is_like("r{64}(r+|s+)") and channels == [4 * _BINS, dense.width - 4 * _BINS]
     placeholder = dense.is_like("vv..1s+")  # YOLOv6 keeps YOLOv5's objectness column, at 1
     if dense.kinds:

@@ -46,7 +46,7 @@ CASES = {
     ),
     "yolov8 of 1 class": (lambda: detectors.yolov8(Body(classes=1)), "yolov8", CUT, 0),
     "yolov8 of 2 classes": (lambda: detectors.yolov8(Body(classes=2)), "yolov8", CUT, 1),
-    "yolov8 as wide as a pose head": (
+    "yolov8 as wide as a pose model": (
         lambda: detectors.yolov8(Body(classes=52)),
         "yolov8",
         CUT,

@@ -1,7 +1,7 @@
-"""A detector is a convolutional body and a tail that decodes its last feature maps, the heads.
+"""Splitting a detector at its heads, the last convolutions, into a body and a decoding tail.
 
-The tail holds next to no weights, so running it on made-up heads is cheap and shows exactly what
-the file means by each output.
+A head is given by its output tensor. The tail holds next to no weights, so running it on made-up
+values is cheap, and shows exactly what the file means by each output.
 """
 
 from collections.abc import Iterable, Sequence
@@ -40,7 +40,7 @@ def find_heads(graph: Graph, outputs: Iterable[Tensor]) -> list[Tensor]:
 
 
 def _averages_bins(node: Node) -> bool:
-    """Whether this is YOLOv8's convolution with the weights 0, 1, 2..., which is part of a tail."""
+    """Whether this is YOLOv8's DFL convolution (weights 0, 1, 2...), which belongs to the tail."""
     weights = node.inputs[1] if node.op == "CONV_2D" else None
     if weights is None or weights.data is None or weights.shape[:3] != (1, 1, 1):
         return False
