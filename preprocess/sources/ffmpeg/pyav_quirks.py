@@ -2,7 +2,6 @@
 
 import threading
 import time
-import warnings
 from typing import Any
 
 import av
@@ -24,11 +23,6 @@ def display_matrix(picture: av.VideoFrame) -> bytes | None:
     # `picture.side_data` would tie the frame into a cycle, and keep it alive until collected.
     matrix = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     return bytes(matrix) if matrix else None
-
-
-def allow_unused_options(module: str) -> None:
-    """Silence PyAV 19's warning about options that FFmpeg did not need. Reworded, it would show."""
-    warnings.filterwarnings("ignore", "The demuxer did not use", module=module)
 
 
 class ThreadClock(threading.local):

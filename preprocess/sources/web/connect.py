@@ -6,6 +6,7 @@ the context of another.
 
 import errno
 import time
+import warnings
 from io import BytesIO
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from av.container import InputContainer
 
 from tercel.preprocess.sources.address import Address
 from tercel.preprocess.sources.ffmpeg.container import SEGMENTED_FORMATS, is_photo, pixel_limit
-from tercel.preprocess.sources.ffmpeg.pyav_quirks import ANY_METADATA, allow_unused_options
+from tercel.preprocess.sources.ffmpeg.pyav_quirks import ANY_METADATA
 from tercel.preprocess.sources.source import SourceError
 from tercel.preprocess.sources.web import refusals
 from tercel.preprocess.sources.web.body import AS_BYTES, NO_PROBE, WebBody
@@ -29,7 +30,9 @@ _UNREACHABLE = {errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EN
 _OF_A_SEGMENT = {"offset", "end_offset", "key", "iv"}  # its range of bytes, and its encryption
 _ONE_AT_A_TIME = {"http_persistent": "0", "http_multiple": "0"}
 
-allow_unused_options(__name__)  # the TLS options are given to http:// too, in case of a redirect
+# Some options are there only in case of a redirect to https://. PyAV 19 warns if none comes.
+if _unused_option := getattr(av, "UnusedOptionWarning", None):
+    warnings.filterwarnings("ignore", category=_unused_option, module=__name__)
 
 
 class NoVideoError(SourceError):

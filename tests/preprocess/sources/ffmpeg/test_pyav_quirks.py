@@ -3,10 +3,8 @@
 import gc
 import threading
 import time
-import warnings
 
 import av
-import pytest
 
 import tercel
 from tercel.preprocess.sources.ffmpeg import pyav_quirks
@@ -48,20 +46,6 @@ def test_a_pyav_that_tells_the_time_in_another_way_is_left_alone(monkeypatch):
     monkeypatch.delattr(av.container.core, "time")
     pyav_quirks.replace_timeout_clock()
     assert not hasattr(av.container.core, "time")
-
-
-def test_the_warning_about_unused_options_is_silenced_for_one_module(tmp_path):
-    path = str(write_clip(tmp_path / "clip.mp4"))
-    with warnings.catch_warnings(record=True) as shown:
-        warnings.simplefilter("always")
-        pyav_quirks.allow_unused_options("another_module")
-        av.open(path, container_options={"tls_verify": "0"}).close()
-        if not shown:
-            pytest.skip("this PyAV gives no such warning")
-        shown.clear()
-        pyav_quirks.allow_unused_options(__name__)
-        av.open(path, container_options={"tls_verify": "0"}).close()
-    assert not shown
 
 
 def test_reading_the_rotation_leaves_no_picture_for_the_collector(tmp_path):

@@ -109,6 +109,12 @@ sys.stdin.read()
         assert (python.communicate()[0], python.returncode) == (b"1\n", 0)
 
 
+def test_options_that_ffmpeg_does_not_need_give_no_warning(web):
+    script = "import sys, tercel; next(tercel.frames(sys.argv[1]))"
+    python = subprocess.run([sys.executable, "-c", script, web.url()], capture_output=True)
+    assert (python.stderr, python.returncode) == (b"", 0)
+
+
 def test_frames_that_are_dropped_unread_close_the_camera(web):
     tercel.frames(web.url())
     wait_until(lambda: "tercel-camera" not in [thread.name for thread in threading.enumerate()])
