@@ -55,8 +55,9 @@ def emit_byte_depthwise(lowering: Lowering, layer: Layer) -> None:
         "i8", layer.image.dtype.name, 3, stride, block, operands=isa.for_bytes, split=bool(common)
     )
     layout = isa.lanes, layer.zero_point, spec.operands, stride
-    weights = shared(layer.filters, layout, lambda: _pack(layer, spec, taps, common, isa.lanes))
-    lowering.packed.append(weights)
+    weights = shared(
+        lowering, layer.filters, layout, lambda: _pack(layer, spec, taps, common, isa.lanes)
+    )
     params = patch_params(layer, block)._replace(weights=weights.blocks)
     units = prod(count_blocks(layer, block))
     lowering.calls.append(KernelCall(spec, params, units, cycles(block) * len(weights.blocks)))

@@ -11,7 +11,7 @@ from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.simd.portable import BYTE_PAIRS, FLOATS, WORDS, Operands, Tile
 from tercel.inference.kernels.specs import SLACK
 from tercel.inference.lowering.epilogue import Epilogue
-from tercel.inference.lowering.packing import Filters, Layout, pack_at_run_time, packed
+from tercel.inference.lowering.packing import Filters, Layout, pack, pack_at_run_time, shared
 from tercel.inference.lowering.registry import KernelCall, Lowering, image_fields, need
 from tercel.inference.lowering.small_weights import are_small
 from tercel.inference.memory.buffers import aligned_copy
@@ -191,8 +191,7 @@ def _with_weights(
     columns, segments = spec.tile.vectors * lowering.isa.lanes, params.steps // params.segment_steps
     layout = Layout(spec, columns, segments, 1 if layer.scheme is Scheme.DYNAMIC else params.blank)
     if layer.matrices is None:
-        weights = packed(layer.filters, layout)
-        lowering.packed.append(weights)
+        weights = shared(lowering, layer.filters, layout, lambda: pack(layer.filters, layout))
         blocks, row_factor = weights.blocks[None], weights.row_factor
         if weights.repeated is not None and weights.repeated.size:
             params = _with_repeats(params, weights.repeated, columns)

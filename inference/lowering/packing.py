@@ -58,19 +58,19 @@ class Packed(Struct, eq=False, weakref=True):
 _PACKED: WeakValueDictionary[Hashable, Packed] = WeakValueDictionary()
 
 
-def shared(filters: Filters, layout: Hashable, pack: Callable[[], Packed]) -> Packed:
+def shared(
+    lowering: Lowering, filters: Filters, layout: Hashable, pack: Callable[[], Packed]
+) -> Packed:
     """Call `pack`, unless some plan, of any network, already has these weights in this layout."""
     weights = filters.ohwi
     identity = address_of(weights), weights.shape, weights.strides, weights.dtype
     key = identity, filters.zero_point, filters.scales.tobytes(), filters.bias.tobytes(), layout
-    return _PACKED.get(key) or _PACKED.setdefault(key, pack())
+    packed = _PACKED.get(key) or _PACKED.setdefault(key, pack())
+    lowering.packed.append(packed)
+    return packed
 
 
-def packed(filters: Filters, layout: Layout) -> Packed:
-    return shared(filters, layout, lambda: _pack(filters, layout))
-
-
-def storage_shift(filters: Filters, layout: Layout) -> int:
+def _storage_shift(filters: Filters, layout: Layout) -> int:
     """What to subtract from stored weights so that every value fits the operand's type."""
     operand = np.dtype(layout.spec.operands.weights)
     if operand.itemsize > 1:
@@ -104,7 +104,7 @@ def headers(filters: Filters, scheme: str, columns: int, corrections: Array) -> 
     return rows.view(np.uint8)
 
 
-def _pack(filters: Filters, layout: Layout) -> Packed:
+def pack(filters: Filters, layout: Layout) -> Packed:
     spec, weights = layout.spec, filters.ohwi
     if spec.operands.saturates:
         return _pack_small(filters, layout)
@@ -114,7 +114,7 @@ def _pack(filters: Filters, layout: Layout) -> Packed:
         column_sums = weights.sum((1, 2, 3), np.int64) - zero * weights[0].size
         limits, lowest, highest = np.iinfo(operand), int(weights.min()), int(weights.max())
         if not limits.min <= lowest - zero <= highest - zero <= limits.max:
-            row_factor = storage_shift(filters, layout) - zero
+            row_factor = _storage_shift(filters, layout) - zero
         # Both conversions may wrap, but the difference fits.
         weights = weights.astype(operand) - np.array(zero + row_factor).astype(operand)
 
@@ -164,7 +164,7 @@ def pack_at_run_time(
 ) -> tuple[Array, int]:
     """Emits a call that packs [matrix, column, depth]. Returns its blocks and their row factor."""
     (count, columns, depth), spec = matrices.shape, layout.spec
-    shift = storage_shift(filters, layout)
+    shift = _storage_shift(filters, layout)
     row_factor = shift - filters.zero_point
     corrections = np.full(columns, layout.zero * row_factor * depth)
     header = headers(filters, spec.scheme, layout.columns, corrections)

@@ -75,8 +75,8 @@ def emit_depthwise(lowering: Lowering, layer: Layer) -> None:
     in_words = isa.depthwise_in_words and layer.scheme is Scheme.INT8
     kind, pack = (WordDepthwise, _pack_words) if in_words else (Depthwise, _pack)
     spec = kind(layer.scheme.value, dtype, slide.size, slide.stride, block, activation)
-    weights = shared(filters, (kind, isa.lanes, layer.zero_point), lambda: pack(layer, isa.lanes))
-    lowering.packed.append(weights)
+    layout = kind, isa.lanes, layer.zero_point
+    weights = shared(lowering, filters, layout, lambda: pack(layer, isa.lanes))
     params = patch_params(layer, block)._replace(weights=weights.blocks)
     units = prod(count_blocks(layer, block))
     vectors = -(-len(filters.ohwi) // isa.lanes)

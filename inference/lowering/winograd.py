@@ -100,8 +100,9 @@ def emit_winograd(lowering: Lowering, layer: Layer, side: int) -> None:
     depth, outputs, points = image.shape[3], len(filters.ohwi), (side + 2) ** 2
     columns, steps = tile.vectors * isa.lanes, -(-depth // (operands.group * tile.depth))
     length = steps * operands.group * tile.depth
-    weights = shared(filters, (spec, columns), lambda: _pack(filters, spec, columns, length))
-    lowering.packed.append(weights)
+    weights = shared(
+        lowering, filters, (spec, columns), lambda: _pack(filters, spec, columns, length)
+    )
 
     squares = _squares(layer, side)
     pitch = -(-length * np.dtype(operands.data).itemsize // 64) * 64

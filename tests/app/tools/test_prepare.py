@@ -106,7 +106,7 @@ def test_every_kernel_outside_the_executor_is_prepared():
     for room in ("models", "preprocess", "postprocess"):
         for module in walk_packages(import_module(f"tercel.{room}").__path__, f"tercel.{room}."):
             import_module(module.name)
-    outside = {kind for kind in Spec.__subclasses__() if kind.package != Spec.package}
+    outside = {kind for kind in Spec.__subclasses__() if not kind.package.startswith(Spec.package)}
     assert outside == set(map(type, FRAME_KERNELS))
 
 
