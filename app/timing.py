@@ -3,10 +3,11 @@
 import threading
 from collections.abc import Callable, Iterator
 from time import perf_counter
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
+Timed = Callable[[str, Callable[..., Any]], Callable[..., Any]]  # as `StageTimes.timed`
 
 # In the order that a frame meets them.
 STAGES = ("decode", "wait", "motion", "scale", "network", "boxes", "track", "draw", "write")

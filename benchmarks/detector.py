@@ -11,6 +11,8 @@ import statistics
 import time
 
 import tercel
+from tercel.app.detection.finder import Finder
+from tercel.app.options.detector import DetectorOptions
 from tercel.app.timing import StageTimes
 
 MODES = {"as exported": True, "default": False}
@@ -42,11 +44,16 @@ def main() -> None:
     height, width = pictures[0].shape[:2]
     print(f"{len(pictures)} frames of {width}x{height}, threads: {options.threads}")
     medians = {name: statistics.median(times) for name, times in seconds.items()}
-    for name, detector in detectors.items():
+    for name, as_exported in MODES.items():
         stages = StageTimes()
-        detector._time_stages(stages.timed)
+        given = DetectorOptions(
+            model=options.model, as_exported=as_exported, threads=options.threads
+        )
+        finder = Finder.load(given, given, stages.timed)
+        finder(tercel.Frame(pictures[0]))
+        stages.seconds.clear()
         for picture in pictures:
-            stages.timed("boxes", detector)(picture)
+            stages.timed("boxes", finder)(tercel.Frame(picture))
         means = ", ".join(f"{k} {1e3 * s / len(pictures):.2f}" for k, s in stages.seconds.items())
         print(
             f"{name:12} {1e3 * medians[name]:6.2f} ms  (means: {means});"

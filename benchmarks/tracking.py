@@ -57,9 +57,9 @@ def counting(corpus: Path) -> str:
     detector = tercel.Detector(corpus / "models/yolov8n_int8_640.tflite", score=0.1)
     kinds = {"gate": [[[0.5, 0], [0.5, 1]]]} | mot.trial_lines(seed=1)
     paths = mot.true_paths(corpus)
-    followers = {
+    stages = {
         (step, kind): TrackStage(
-            "", PipelineOptions.as_given({"scene": {"lines": dict(enumerate(lines))}})
+            "", PipelineOptions.given({"scene": {"lines": dict(enumerate(lines))}})
         )
         for step in (1, 2, 5)
         for kind, lines in kinds.items()
@@ -70,15 +70,15 @@ def counting(corpus: Path) -> str:
         start = time.perf_counter()
         tracker.update(found, frame.time)
         seconds.append(time.perf_counter() - start)
-        for (step, _), follower in followers.items():
+        for (step, _), stage in stages.items():
             if frame.index % step == 0:
-                follower.follow(frame, found)
+                stage.follow(frame, found)
 
     rows = [
         ["fps", "kind", "lines", "true mean", "mean error", "off by 0", "1", "2", "more", "worst"]
     ]
-    for (step, kind), follower in followers.items():
-        lines, counted = kinds[kind], follower.totals()["lines"].values()
+    for (step, kind), stage in stages.items():
+        lines, counted = kinds[kind], stage.totals()["lines"].values()
         errors = np.abs(
             [mot.count_errors(paths, *pair) for pair in zip(lines, counted, strict=True)]
         )

@@ -1,1 +1,1 @@
-"""FairSemaphore network outputs into answers, pictures and files."""
+"""Turns network outputs into answers, pictures and files."""

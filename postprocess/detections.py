@@ -1,14 +1,72 @@
-"""The objects found in one frame, as parallel arrays."""
+"""The objects found in one frame, as parallel arrays.
 
-from collections.abc import Sequence
-from typing import Any, Self
+`FIELDS` lists the arrays. Checking, slicing, joining, moving and recording all go by that table,
+so whatever fills a new field in can count on its reaching the user.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from tercel.common.arrays import Array
 from tercel.common.errors import UsageError
 
-Trail = tuple[tuple[float, float, float], ...]  # time, x and y, oldest first
+NO_TRACK = -1
+
+
+class Field(NamedTuple):
+    name: str
+    dtype: DTypeLike
+    row: tuple[int | str, ...] = ()  # the shape of one object's entry; a letter is any length
+    key: str = ""  # in a record's detection. A field without one is Tercel's own.
+    recorded: Any = None  # the type under that key, which is checked when a record is read
+    to_record: Callable[[Any], Any] | None = None
+    from_record: Callable[[Any], Any] | None = None
+    in_pixels: bool = False  # it holds x, y pairs, which move when the picture is rescaled
+    is_optional: bool = False  # it is None unless the model or the tracker gives it
+
+
+def tenths(pixels: list[float]) -> list[float]:
+    return [round(value * 10) / 10 for value in pixels]
+
+
+# These limits keep all arithmetic on a record finite.
+_Real = Annotated[float, Meta(ge=-1e9, le=1e9)]
+_Whole = Annotated[int, Meta(ge=-(1 << 53), le=1 << 53)]
+_Box = Annotated[list[_Real], Meta(min_length=4, max_length=4)]
+
+FIELDS = (  # in the order of a record's keys
+    Field("labels", object, (), "label", str),
+    Field("class_ids", np.int64, (), "class_id", _Whole),
+    Field("scores", np.float32, (), "score", _Real, lambda score: round(score, 4)),
+    Field("boxes", np.float32, (4,), "box", _Box, tenths, in_pixels=True),
+    Field(
+        "keypoints",
+        np.float32,
+        ("k", 2),
+        "keypoints",
+        list[list[float]],
+        lambda points: list(map(tenths, points)),
+        in_pixels=True,
+        is_optional=True,
+    ),
+    Field(
+        "track_ids",
+        np.int64,
+        (),
+        "track_id",
+        _Whole | None,
+        lambda track_id: track_id if track_id >= 0 else None,
+        lambda track_id: NO_TRACK if track_id is None else track_id,
+        is_optional=True,
+    ),
+    Field("_trails", object, in_pixels=True, is_optional=True),
+)
+RECORDED = tuple(field for field in FIELDS if field.key)
+_NAMES = tuple(field.name for field in FIELDS)
 
 
 class Detections:
@@ -29,7 +87,13 @@ class Detections:
         UsageError: if the fields do not fit together.
     """
 
-    __slots__ = ("_trails", "boxes", "class_ids", "keypoints", "labels", "scores", "track_ids")
+    __slots__ = _NAMES
+    boxes: NDArray[np.float32]
+    scores: NDArray[np.float32]
+    class_ids: NDArray[np.int64]
+    labels: NDArray[np.object_]
+    keypoints: NDArray[np.float32] | None
+    track_ids: NDArray[np.int64] | None
 
     def __init__(
         self,
@@ -40,45 +104,22 @@ class Detections:
         keypoints: ArrayLike | None = None,
         track_ids: ArrayLike | None = None,
     ) -> None:
+        given = dict(locals(), _trails=None)
         corners = _numbers("boxes", boxes, np.float32)
-        if corners.shape == (0,):
-            corners = corners.reshape(0, 4)
+        given["boxes"] = corners = corners.reshape(0, 4) if corners.shape == (0,) else corners
         if corners.ndim != 2 or corners.shape[1] != 4:
             raise UsageError(f"boxes has shape {list(corners.shape)}; give an [n, 4] array.")
         if (corners[:, 2:] < corners[:, :2]).any():
             raise UsageError("A box ends before it starts; give boxes as x1, y1, x2, y2.")
         count = len(corners)
-
-        self.boxes: NDArray[np.float32] = corners
-        self.scores: NDArray[np.float32] = _column("scores", scores, np.float32, count)
-        self.class_ids: NDArray[np.int64] = _column("class_ids", class_ids, np.int64, count)
+        for field in FIELDS:
+            values: Any = given[field.name]
+            is_numeric = field.dtype is not object and not (field.is_optional and values is None)
+            setattr(self, field.name, _column(field, values, count) if is_numeric else None)
         names = self.class_ids.tolist() if labels is None else labels
         if isinstance(names, str) or len(names) != count:
             raise UsageError(f"labels must hold one name for each of the {count} boxes.")
-        self.labels: NDArray[np.object_] = np.array([str(name) for name in names], object)
-        self.keypoints: NDArray[np.float32] | None = None
-        if keypoints is not None:
-            self.keypoints = points = _numbers("keypoints", keypoints, np.float32)
-            if points.ndim != 3 or points.shape[::2] != (count, 2):
-                raise UsageError(
-                    f"keypoints has shape {list(points.shape)}; give a [{count}, k, 2] array."
-                )
-        self.track_ids: NDArray[np.int64] | None = None
-        if track_ids is not None:
-            self.track_ids = _column("track_ids", track_ids, np.int64, count)
-        self._trails: dict[int, Trail] | None = None  # by track id, from a tracker
-
-    @classmethod
-    def _unchecked(cls, *fields: Any) -> Self:
-        """From all six fields, in the constructor's order and already in their final form."""
-        self = cls.__new__(cls)
-        self.boxes, self.scores, self.class_ids, self.labels = fields[:4]
-        self.keypoints, self.track_ids = fields[4:]
-        self._trails = None
-        return self
-
-    def _fields(self) -> tuple[NDArray[Any] | None, ...]:
-        return self.boxes, self.scores, self.class_ids, self.labels, self.keypoints, self.track_ids
+        self.labels = np.array([str(name) for name in names], object)
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -89,17 +130,13 @@ class Detections:
         rows = np.atleast_1d(np.arange(len(self))[index])  # type: ignore[index]
         if rows.ndim != 1:
             raise IndexError("Index detections with a mask, a slice or a flat list of positions.")
-        chosen = self._unchecked(*(None if f is None else f[rows] for f in self._fields()))
-        chosen._trails = self._trails
-        return chosen
+        return take(self, rows)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Detections):
             return NotImplemented
-        return all(
-            ours is theirs if ours is None or theirs is None else np.array_equal(ours, theirs)
-            for ours, theirs in zip(self._fields(), other._fields(), strict=True)
-        )
+        pairs = ((getattr(self, field.name), getattr(other, field.name)) for field in RECORDED)
+        return all(a is b if a is None or b is None else np.array_equal(a, b) for a, b in pairs)
 
     def __repr__(self) -> str:
         shown = [
@@ -109,6 +146,50 @@ class Detections:
         if len(self) > len(shown):
             shown.append(f"and {len(self) - len(shown)} more")
         return f"<Detections: {', '.join(shown) or 'none'}>"
+
+
+def unchecked(**columns: Array | None) -> Detections:
+    """From arrays that are known to fit. Until a frame is done, they may lack labels, and their
+    pixels may be float64 and those of the network's input."""
+    found = Detections.__new__(Detections)
+    for name, column in (dict.fromkeys(_NAMES) | columns).items():
+        setattr(found, name, column)
+    return found
+
+
+def columns_of(found: Detections) -> dict[str, Array]:
+    """The fields that are there, by name."""
+    return {name: column for name in _NAMES if (column := getattr(found, name)) is not None}
+
+
+def changed(found: Detections, **columns: Array) -> Detections:
+    return unchecked(**columns_of(found) | columns)
+
+
+def take(found: Detections, rows: Array | slice) -> Detections:
+    return unchecked(**{name: column[rows] for name, column in columns_of(found).items()})
+
+
+def join(parts: Sequence[Detections]) -> Detections:
+    """The rows of all parts, which must have the same fields."""
+    names = {name for part in parts for name in columns_of(part)}
+    return unchecked(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
+
+
+def pixels_of(found: Detections) -> dict[str, Array]:
+    """The fields that hold x, y pairs."""
+    columns = columns_of(found)
+    return {f.name: columns[f.name] for f in FIELDS if f.in_pixels and f.name in columns}
+
+
+def moved(found: Detections, move: Callable[[Any], Array]) -> Detections:
+    """`move` takes an array whose last axis holds x, y pairs, and gives the new ones."""
+
+    def move_all(column: Array) -> Array:
+        is_ragged = column.dtype == object
+        return np.fromiter(map(move, column), object, len(column)) if is_ragged else move(column)
+
+    return changed(found, **{name: move_all(column) for name, column in pixels_of(found).items()})
 
 
 def _numbers(name: str, values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
@@ -127,10 +208,11 @@ def _numbers(name: str, values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
     return converted
 
 
-def _column(name: str, values: ArrayLike, dtype: DTypeLike, count: int) -> NDArray[Any]:
-    column = _numbers(name, values, dtype)
-    if column.shape != (count,):
-        raise UsageError(
-            f"{name} has shape {list(column.shape)}; give one value for each of the {count} boxes."
-        )
+def _column(field: Field, values: ArrayLike, count: int) -> NDArray[Any]:
+    column, wanted = _numbers(field.name, values, field.dtype), (count, *field.row)
+    sides = zip(column.shape, wanted, strict=False)
+    if column.ndim != len(wanted) or any(a != b for a, b in sides if isinstance(b, int)):
+        shape = f"a [{', '.join(map(str, wanted))}] array"
+        remedy = shape if field.row else f"one value for each of the {count} boxes"
+        raise UsageError(f"{field.name} has shape {list(column.shape)}; give {remedy}.")
     return column

@@ -1,14 +1,29 @@
-"""What the pipeline gives for each analysed frame."""
+"""What the pipeline gives for each analysed frame, to its caller and to the writers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import NotRequired, TypedDict
 
 from tercel.postprocess.detections import Detections
 from tercel.preprocess.frame import Frame
 
-if TYPE_CHECKING:
-    from tercel.postprocess.draw.scene import Readings
-    from tercel.postprocess.scene.events import Event
+Readings = Mapping[tuple[str, str], str]  # a scene's running counts as text, by section and name
+
+
+class Event(TypedDict):
+    id: str
+    type: str  # appear, cross, enter or exit
+    source: str
+    label: str
+    track_id: int
+    score: float
+    box: list[float]
+    time: float
+    name: NotRequired[str]
+    direction: NotRequired[str]
+    seconds: NotRequired[float]
+    timestamp: NotRequired[str]
+    snapshot: NotRequired[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +37,11 @@ class Result:
 
     frame: Frame
     detections: Detections
-    events: "list[Event]" = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
     carried: bool = False
-    _readings: "Readings | None" = field(default=None, repr=False)
+    _readings: Readings | None = field(default=None, repr=False)
+
+
+def readings_of(result: Result) -> Readings | None:
+    """None in a run that can raise no events."""
+    return result._readings  # noqa: SLF001

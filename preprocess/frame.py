@@ -123,7 +123,7 @@ class Frame:
 
 def picture_of(frame: Frame) -> Picture:
     """The internal side of a frame, which is no part of the public API."""
-    return frame._picture  # noqa: SLF001, RUF100
+    return frame._picture  # noqa: SLF001
 
 
 def turn_frame(frame: Frame, turn: Orientation) -> None:

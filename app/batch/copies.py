@@ -9,7 +9,7 @@ from typing import Any
 
 from tercel.common.errors import TercelError
 from tercel.common.text import printable
-from tercel.models.recipe.files import FORMAT, RecipeFile, as_yaml
+from tercel.models.recipe.files import FORMAT, RecipeFile, as_yaml, nested
 from tercel.postprocess.writers.writer import writing_to
 
 
@@ -31,10 +31,7 @@ class Copies:
 
     def add_recipe(self, model: bytes, settings: dict[str, Any]) -> str:
         """Files that `settings` name must be copies."""
-        document: dict[str, Any] = {"format": FORMAT, "model": "model.tflite"}
-        for key, value in settings.items():
-            section, _, name = key.rpartition(".")
-            (document.setdefault(section, {}) if section else document)[name] = value
+        document = {"format": FORMAT, "model": "model.tflite", **nested(settings)}
         self._contents |= {"model.tflite": model, "recipe.yaml": as_yaml(document).encode()}
         return "recipe.yaml"
 

@@ -10,8 +10,9 @@ from tercel.app.pipeline.track_stage import TrackStage
 from tercel.common.errors import TercelError
 from tercel.common.text import printable
 from tercel.postprocess.detections import Detections
+from tercel.postprocess.records import Record, detections_of
 from tercel.postprocess.tracking.trails import Trails
-from tercel.postprocess.writers.records import CSV_HEADER, Record, csv_rows, detections_of
+from tercel.postprocess.writers.lines import CSV_HEADER, csv_rows
 from tercel.preprocess.frame import Frame
 
 
@@ -34,8 +35,7 @@ class Replay(TrackStage):
         entry = _decode(self._lines.readline(), self._path)
         if entry["frame"] != frame.index:
             raise _changed(self._path)
-        detections = detections_of(entry)
-        self._trails.attach(detections, entry["time"])
+        detections = self._trails.attach(detections_of(entry), entry["time"])
         return detections, entry.get("carried", False)
 
     def __enter__(self) -> Self:

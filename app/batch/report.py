@@ -20,7 +20,7 @@ from tercel.app.batch.state import State, StateError
 from tercel.common.text import printable
 from tercel.postprocess.draw.detections import class_colour
 from tercel.postprocess.scene.shapes import Scene
-from tercel.postprocess.writers.records import as_text_cell
+from tercel.postprocess.writers.lines import as_text_cell
 
 MOST_THUMBNAILS = 5000  # about 6 kB each
 _COLUMNS = ("source", "status", "timestamp", "seconds", "frames", "detections", "labels", "note")

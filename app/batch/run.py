@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from tercel.app.options.pipeline import PipelineOptions
 from tercel.common.cores import available_cores
 from tercel.common.errors import TercelError, UsageError
 from tercel.postprocess.draw.font import load_font
+from tercel.preprocess.frame import Frame
 
 log = logging.getLogger(__name__)
 
@@ -58,16 +58,12 @@ def run_batch(
     arguments: Sequence[Path],
     out: Path,
     formats: Sequence[str],
-    model: str | None,
-    detector_options: dict[str, Any],
-    pipeline_options: dict[str, Any],
+    options: PipelineOptions,
+    profile: bool,
     resources: Resources,
     watch: Callable[[list[Input]], AbstractContextManager[Watcher]],
 ) -> Job:
     """Whatever would fail every file is refused first. The report is written however it ends."""
-    keywords = pipeline_options | {"score": detector_options.get("score")}
-    profile = bool(keywords.pop("profile", False))
-    options = PipelineOptions.as_given(keywords)
     _check_options(formats, options)
     resources.check()
     inputs = find_inputs(arguments, out)
@@ -76,7 +72,7 @@ def run_batch(
             f"{options.needs_video} cannot apply, since all inputs are photos; leave it out."
         )
     refuse_to_overwrite(out)
-    settings, key, detector, copies, font = settle(model, detector_options, options, profile)
+    settings, key, finder, copies, font = settle(options, profile)
 
     with closing(State(out)) as state:
         if state.ignores_case:
@@ -90,8 +86,8 @@ def run_batch(
                 with closing(resources.start(settings, len(job.tasks))) as pool:
                     if any(task.saved is None for task in job.tasks):
                         # Compile once, here, while the workers start. They will find it cached.
-                        detector(np.zeros((360, 640, 3), np.uint8))
-                    del detector
+                        finder(Frame(np.zeros((360, 640, 3), np.uint8)))
+                    del finder
                     with watch([task.item for task in job.tasks]) as watcher:
                         job.run(pool, watcher)
         except (KeyboardInterrupt, TercelError):

@@ -20,6 +20,7 @@ from tercel.app.batch.findings import Findings
 from tercel.app.batch.inputs import Input
 from tercel.app.batch.layout import EXTENSIONS, STATE
 from tercel.app.batch.settings import Key
+from tercel.common.atomic import replacing
 from tercel.common.errors import TercelError
 from tercel.common.text import printable
 from tercel.postprocess.writers.writer import writing_to
@@ -114,12 +115,8 @@ class State:
     @contextmanager
     def replacing(self, path: Path, durably: bool = True) -> Iterator[Path]:
         """Yields a draft to write, which then takes the place of `path`."""
-        draft = self.new_draft()
-        with writing_to(path):
+        with writing_to(path), replacing(path, self.new_draft(), durably=durably) as draft:
             yield draft
-            if durably:
-                flush_to_disk(draft)
-            draft.replace(path)
 
     def place(self, item: Input, extension: str) -> Path:
         if extension == KEPT:
@@ -162,9 +159,3 @@ class State:
     def _receipt_path(self, item: Input) -> Path:
         digest = hashlib.sha256(os.fsencode(item.name)).hexdigest()
         return self._home / "files" / f"{digest[:32]}.json"
-
-
-def flush_to_disk(path: Path) -> None:
-    """Or else a power cut could leave the final name on a file without its content."""
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())

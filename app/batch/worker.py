@@ -1,7 +1,6 @@
 """One file's work, the same in a local process and on a cluster."""
 
 import errno
-import inspect
 import logging
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -17,20 +16,20 @@ from tercel.app.batch.inputs import Input
 from tercel.app.batch.layout import DRAWN
 from tercel.app.batch.replay import Replay, write_csv
 from tercel.app.batch.settings import Settings
-from tercel.app.batch.state import KEPT, flush_to_disk
-from tercel.app.detection.detector import Detector
+from tercel.app.batch.state import KEPT
+from tercel.app.detection.loaded_model import LoadedModel
 from tercel.app.options.pipeline import PipelineOptions
-from tercel.app.pipeline.detect_stage import Detect
 from tercel.app.pipeline.pipeline import Pipeline
 from tercel.app.timing import StageTimes
+from tercel.common.atomic import flush_to_disk
 from tercel.common.errors import TercelError
 from tercel.common.text import printable
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.writers.writer import UNFINISHED, writing_to
+from tercel.preprocess.frame import Frame
 
 _NO_FILE_COULD_SUCCEED = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
 _MOST_WARNINGS = 20
-_OF_A_VARIANT = inspect.signature(Detector._variant).parameters.keys() - {"score"}
 
 
 @dataclass(frozen=True)
@@ -102,14 +101,12 @@ class Worker:
                     " on storage that every machine has at the same path."
                 )
             with _collecting_warnings():  # the parent has given those about the model
-                detector = None
-                if task.saved is None:
-                    detector = self._photo_detector if task.item.is_photo else self._detector
+                model = self._model if task.saved is None else None
         except TercelError as error:
             return Failed(printable(str(error)), stops_job=True)
         try:
             with _collecting_warnings() as warnings:
-                done = self._detect(task, detector, tell) if detector else self._remake(task, tell)
+                done = self._detect(task, model, tell) if model else self._remake(task, tell)
             for extension, draft in task.drafts.items():
                 with writing_to(Path(task.item.output(extension))):
                     flush_to_disk(draft)
@@ -120,27 +117,20 @@ class Worker:
         return done
 
     @cached_property
-    def _detector(self) -> Detector:
-        detector = Detector(self._settings.model, threads=1, **self._settings.detector)
-        if detector.labels != self._settings.labels:
+    def _model(self) -> LoadedModel:
+        model = LoadedModel(self._settings.options)
+        if model.labels != self._settings.labels:
             raise TercelError("The labels changed while the job was starting; run it again.")
-        return detector
+        return model
 
-    @cached_property
-    def _photo_detector(self) -> Detector:
-        """Tracking lowers the score, and weighted NMS would average the weaker boxes in."""
-        keywords = {k: v for k, v in self._settings.detector.items() if k in _OF_A_VARIANT}
-        score = self._settings.pipeline.for_photos().detector_score
-        return self._detector._variant(**keywords, score=score)
-
-    def _detect(self, task: Task, detector: Detector, tell: Callable[[float], None]) -> Done:
+    def _detect(self, task: Task, model: LoadedModel, tell: Callable[[float], None]) -> Done:
         observer = Observer()
         times = StageTimes() if self._settings.profile else None
         with self._reading(
             task.item.path,
-            lambda _threads, _score: detector,
             replace(self._options(task.item, task.drafts), threads=self._threads),
             list(task.drafts.values()),
+            model=model,
             name=task.item.source,
             times=times,
         ) as pipeline:
@@ -167,7 +157,7 @@ class Worker:
         with (
             Replay(saved, item.source, options) as replay,
             self._reading(
-                item.path, _no_detector, options, draft, name=item.source, track_stage=replay
+                item.path, options, draft, model=_find_nothing, name=item.source, track_stage=replay
             ) as pipeline,
         ):
             for _ in pipeline.results():
@@ -185,14 +175,14 @@ class Worker:
             self._position = None
 
     def _options(self, item: Input, extensions: Iterable[str]) -> PipelineOptions:
-        options = self._settings.pipeline
+        options = self._settings.options
         if set(extensions).isdisjoint(DRAWN):
             options = replace(options, font=None)
         return options.for_photos() if item.is_photo else options
 
 
-def _no_detector(threads: int, score: float) -> Detect:
-    return lambda frame: Detections()
+def _find_nothing(frame: Frame) -> Detections:
+    return Detections()
 
 
 def _share_done(pipeline: Pipeline) -> float:

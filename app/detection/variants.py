@@ -59,7 +59,7 @@ class ModelVariants:
         return retargeter
 
     def _scaled(self, long_side: int) -> Size:
-        width, height = self.size
+        width, height = self._exported.size
         if self._retargeter is None:
             raise UsageError(
                 f"--input-size cannot apply to {self._found.evidence.name}, which runs only at"
@@ -87,9 +87,8 @@ class ModelVariants:
     def resized(self, input_size: int) -> Self:
         """What another `input_size` would have given, without checking the cut again."""
         other = copy.copy(self)
-        other.size = self._exported.size
-        if input_size != max(other.size):
-            other.size = other._scaled(input_size)
+        is_own = input_size == max(self._exported.size)
+        other.size = self._exported.size if is_own else self._scaled(input_size)
         return other
 
     @property

@@ -1,68 +1,61 @@
-"""What a pipeline is asked to do, beyond finding objects."""
+"""The options of a whole run: the detector's, the source's, and what is done with the results."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from tercel.app.options.values import DEFAULT_SCORE, check_counts, check_fractions
+from tercel.app.options.detector import DetectorOptions, FilterOptions
 from tercel.common.errors import UsageError
-from tercel.preprocess.sources.capture import Selection
+from tercel.common.options import Option
+from tercel.common.values import Parse
 from tercel.preprocess.sources.options import SourceOptions
 
 if TYPE_CHECKING:
     from tercel.postprocess.scene.shapes import Scene
+else:  # only a run that has a scene imports it
+    Scene = object
 
 WEAK_SCORE = 0.1  # the lowest at which a detection is worth having, to continue a track
 _SLOWEST_TRACKING_FPS = 0.2
 
+_pipeline = partial(Option, section="Pipeline")
+
+
+def _file_or_mapping(given: Any) -> Scene:
+    from tercel.postprocess.scene.files import parse_scene, read_scene
+
+    is_path = isinstance(given, str | os.PathLike)
+    return read_scene(given) if is_path else parse_scene(given, "the scene")
+
 
 @dataclass(frozen=True, kw_only=True)
-class PipelineOptions:
-    """The options of `tercel detect` under their own names, and two that `serve` sets.
+class PipelineOptions(SourceOptions, DetectorOptions):
+    track: Annotated[bool, _pipeline("Follow each object, and give it an id.")] = False
+    scene: Annotated[
+        Scene | None,
+        Parse(_file_or_mapping),
+        _pipeline("Lines and zones to count, and areas to ignore.", "FILE"),
+    ] = None
+    motion: Annotated[bool, _pipeline("Skip the network while nothing changes.")] = False
+    font: Annotated[
+        Path | None,
+        _pipeline("For labels not in Latin or Cyrillic.", "FILE", changes_records=False),
+    ] = None
+    show: Annotated[
+        bool,
+        _pipeline(
+            "Show the annotated frames in a window.",
+            is_live=True,
+            not_for_service="its page shows the cameras",
+        ),
+    ] = False
 
-    Attributes:
-        watch: Wait for a camera that is not there yet, and loop a file in real time.
-        appear: Track, and raise `appear` events unless the scene has lines or zones.
-    """
-
-    fps: float | None = None
-    max_frames: int | None = None
-    score: float | None = None
-    track: bool = False
-    scene: "Scene | None" = None
-    motion: bool = False
-    show: bool = False
-    camera_size: str | tuple[int, int] | None = None
-    camera_fps: float | None = None
-    camera_mode: str | tuple[int, int] | None = None
-    rotate: int | None = None
-    source_fps: float | None = None
-    timeout: float | None = None
-    verify_tls: bool = False
-    font: str | os.PathLike[str] | None = None
-    threads: int | None = None
-    watch: bool = False
-    appear: bool = False
-
-    @staticmethod
-    def as_given(keywords: Mapping[str, Any]) -> "PipelineOptions":
-        """From keywords in which the scene is still a path or a mapping."""
-        scene = keywords.get("scene")
-        if scene is None:
-            return PipelineOptions(**keywords)
-        from tercel.postprocess.scene.files import parse_scene, read_scene
-
-        is_path = isinstance(scene, str | os.PathLike)
-        scene = read_scene(scene) if is_path else parse_scene(scene, "scene")
-        return PipelineOptions(**{**keywords, "scene": scene})
+    watch: bool = False  # wait for a camera that is not there yet, and loop a file in real time
+    appear: bool = False  # track, and raise `appear` events unless the scene has lines or zones
 
     def __post_init__(self) -> None:
-        Selection(self.fps, self.max_frames)
-        if not self.source.rotate:  # so that 0 and None are the same job to `batch`
-            object.__setattr__(self, "rotate", None)
-        check_fractions(score=self.score)
-        check_counts(threads=self.threads)
         if self.tracks and self.fps is not None and self.fps < _SLOWEST_TRACKING_FPS:
             raise UsageError(
                 f"fps is {self.fps}, too few frames to track anything; give"
@@ -75,24 +68,14 @@ class PipelineOptions:
             )
 
     @property
-    def source(self) -> SourceOptions:
-        return SourceOptions(**{f.name: getattr(self, f.name) for f in fields(SourceOptions)})
-
-    @property
-    def selection(self) -> Selection:
-        return Selection(self.fps, self.max_frames)
-
-    @property
     def tracks(self) -> bool:
         return bool(self.track or self.appear or (self.scene and self.scene.counts))
 
     @property
-    def strong_score(self) -> float:
-        return DEFAULT_SCORE if self.score is None else float(self.score)
-
-    @property
-    def detector_score(self) -> float:
-        return min(self.strong_score, WEAK_SCORE) if self.tracks else self.strong_score
+    def filter(self) -> FilterOptions:
+        """With tracking, `score` starts a track, and the detector keeps weaker boxes too."""
+        score = min(self.score, WEAK_SCORE) if self.tracks else self.score
+        return replace(self.only(FilterOptions), score=score)
 
     @property
     def needs_video(self) -> str | None:
@@ -105,7 +88,7 @@ class PipelineOptions:
             return "--source-fps"
         return None if self.fps is None else "--fps"
 
-    def for_photos(self) -> "PipelineOptions":
+    def for_photos(self) -> Self:
         """Without all that needs a video."""
         scene = self.scene and replace(self.scene, lines=(), zones=())
         return replace(self, fps=None, source_fps=None, track=False, motion=False, scene=scene)

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
 from tercel.app.options.pipeline import PipelineOptions
 from tercel.app.pipeline.ordered_pool import OrderedPool
 from tercel.app.timing import StageTimes, untimed
 from tercel.postprocess.detections import Detections
 from tercel.preprocess.frame import Frame
+from tercel.preprocess.sources.selection import chosen_frames
 from tercel.preprocess.sources.source import Source
 
 Detect = Callable[[Frame], Detections]
@@ -24,46 +23,36 @@ class DetectStage:
     def __init__(
         self,
         source: Source,
-        make_detector: Callable[[int, float], Detect],
+        detect: Detect,
         options: PipelineOptions,
         threads: int,
         needs_image: bool,
         times: StageTimes | None,
     ) -> None:
         is_live = source.is_live
-        one_at_a_time = is_live or source.is_still or options.max_frames == 1
-        detect = make_detector(threads if one_at_a_time else 1, options.detector_score)
-        if options.scene and hasattr(detect, "labels"):
-            options.scene.check_classes(detect.labels, getattr(detect, "_classes", None))
-
         timed = times.timed if times else untimed
-        if times and hasattr(detect, "_time_stages"):
-            detect._time_stages(timed)
         self._detect = timed("boxes", detect)
         self._convert = timed("draw", lambda frame: frame.image) if needs_image else None
-        self._score = np.float32(options.detector_score)
         self._max_frames = options.max_frames
         # The exits at the end of a video belong in its last record. A camera cannot wait for that.
         self._looks_ahead = bool(options.scene and options.scene.zones) and not is_live
 
-        frames = options.selection.apply(source)
+        frames = chosen_frames(source, options)
         if times:
             frames = times.timed_items("wait" if is_live else "decode", frames)
         needs_look = timed("motion", _motion_gate(options)) if options.motion else lambda _: True
         gated = ((frame, needs_look(frame)) for frame in frames)
-        self._workers = OrderedPool(
-            gated, self._analyse, 1 if one_at_a_time else threads, source.may_stall
-        )
+        self._pool = OrderedPool(gated, self._analyse, threads, source.may_stall)
 
     def __iter__(self) -> Iterator[tuple[Frame, Detections | None, bool]]:
         if not self._looks_ahead:
-            for number, analysed in enumerate(self._workers, 1):
+            for number, analysed in enumerate(self._pool, 1):
                 yield *analysed, number == self._max_frames
             return
-        held = next(self._workers, None)
+        held = next(self._pool, None)
         while held is not None:
             try:
-                following = next(self._workers, None)
+                following = next(self._pool, None)
             except Exception:
                 yield *held, True
                 raise
@@ -71,13 +60,11 @@ class DetectStage:
             held = following
 
     def stop(self) -> None:
-        self._workers.stop()
+        self._pool.stop()
 
     def _analyse(self, gated: tuple[Frame, bool]) -> tuple[Frame, Detections | None]:
         frame, needs_look = gated
         found = self._detect(frame) if needs_look else None
-        if found and found.scores.min() < self._score:  # a shared detector may keep weaker ones
-            found = found[found.scores >= self._score]
         if self._convert:
             self._convert(frame)  # here rather than in the one thread that draws
         return frame, found

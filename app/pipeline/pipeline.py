@@ -8,8 +8,9 @@ over. From a live source nothing runs ahead: a frame is taken only when it can b
 import atexit
 import logging
 import os
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -27,17 +28,19 @@ from tercel.postprocess.draw.detections import draw
 from tercel.postprocess.draw.font import load_font
 from tercel.postprocess.result import Result
 from tercel.postprocess.writers.outputs import Outputs, check_outputs, writer_for
-from tercel.postprocess.writers.records import Noted
 from tercel.postprocess.writers.video import VideoWriter
 from tercel.preprocess.sources.address import public
 from tercel.preprocess.sources.capture import open_source
 from tercel.preprocess.sources.files.folder import FrameFolder
+from tercel.preprocess.sources.selection import expected_frames
 from tercel.preprocess.sources.source import RATE_IS_ASSUMED
 
 if TYPE_CHECKING:
+    from tercel.app.detection.loaded_model import LoadedModel
     from tercel.app.pipeline.track_stage import TrackStage
     from tercel.app.pipeline.window import Window
-    from tercel.postprocess.scene.events import Event, Tally
+    from tercel.postprocess.result import Event
+    from tercel.postprocess.scene.events import Tally
 
 
 log = logging.getLogger(__name__)
@@ -52,10 +55,8 @@ class Pipeline:
     `end_tracks`.
 
     Args:
-        make_detector: Given the threads that one frame may use and the lowest score to keep,
-            returns what detects.
+        model: One that is loaded already, or a function that stands in for detection.
         name: What records and messages call the source, if not its path.
-        also_read: Further files that no output may overwrite.
         totals: Those of an earlier run, to carry on from.
         track_stage: In place of the one that the options call for.
     """
@@ -63,13 +64,12 @@ class Pipeline:
     def __init__(
         self,
         source: PathLike | int,
-        make_detector: Callable[[int, float], Detect],
         options: PipelineOptions,
         output: PathLike | Sequence[PathLike] = (),
         *,
+        model: "LoadedModel | Detect | None" = None,
         name: str | None = None,
         times: StageTimes | None = None,
-        also_read: Sequence[object] = (),
         totals: "Mapping[str, Tally] | None" = None,
         track_stage: "TrackStage | None" = None,
     ) -> None:
@@ -79,6 +79,7 @@ class Pipeline:
         if options.font is not None and not (self._draws or options.watch):
             raise UsageError("A font is given but nothing is drawn; add a video or picture output.")
         cores = available_cores()
+        self._timed = times.timed if times else untimed
         self.threads = min(options.threads or cores, cores)
         # A codec's own threads run beside ours, so it gets some only if every core is allowed.
         # On two cores a single decoding thread keeps up, and is cheaper.
@@ -93,7 +94,7 @@ class Pipeline:
                 cleanup.callback(self._window.close)
             self.source = open_source(
                 source,
-                options.source,
+                options,
                 name=name,
                 sound=VideoWriter in writers,
                 threads=codec_threads if codec_threads > 2 else 1,
@@ -105,13 +106,23 @@ class Pipeline:
                     f"{options.needs_video} cannot apply to a single picture; leave it out, or give"
                     " a video or a folder of frames."
                 )
-            others = [p for p in (options.font, *also_read) if isinstance(p, str | os.PathLike)]
+            read = (
+                options.model,
+                options.labels,
+                options.font,
+                options.scene and options.scene.file,
+            )
+            others = [path for path in read if isinstance(path, str | os.PathLike)]
             check_outputs(paths, [*self.source.files, *others])
-            self._outputs = Outputs(paths, self.source, options.selection, codec_threads)
+            self._outputs = Outputs(paths, self.source, options, codec_threads)
             if options.font is not None:
                 load_font(options.font)
+            # Threads either share the work of one frame, or take a frame each.
+            one_at_a_time = self.source.is_live or self.source.is_still or options.max_frames == 1
+            in_frame, at_once = (self.threads, 1) if one_at_a_time else (1, self.threads)
+            detect = model if callable(model) else self._finder(options, model, in_frame)
             self._detect_stage = DetectStage(
-                self.source, make_detector, options, self.threads, self._draws, times
+                self.source, detect, options, at_once, self._draws, times
             )
             self._cleanup = cleanup.pop_all()
 
@@ -124,10 +135,9 @@ class Pipeline:
 
             track_stage = TrackStage(self.source.name, options, totals)
         self.options = options
-        self.expected_frames = options.selection.expected_frames(self.source)
+        self.expected_frames = expected_frames(self.source, options)
         self.summary = Summary()
         self._track_stage = track_stage
-        self._timed = times.timed if times else untimed
         self._write = self._timed("write", self._outputs.write) if paths else self._outputs.write
         self._source_ended = self._stopped = self._closed = False
         if self._window:
@@ -180,24 +190,34 @@ class Pipeline:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _finder(
+        self, options: PipelineOptions, model: "LoadedModel | None", threads: int
+    ) -> Detect:
+        from tercel.app.detection.finder import Finder
+
+        if model is None:
+            finder = Finder.load(replace(options, threads=threads), options.filter, self._timed)
+        else:
+            finder = Finder(model, options.filter, self._timed)
+        if options.scene:
+            options.scene.check_classes(finder.labels, finder.class_ids)
+        return finder
+
     def _in_order(self) -> Iterator[Result]:
         follow = self._track_stage and self._timed("track", self._track_stage.follow)
         draw_result = self._timed("draw", self.draw)
-        has_events = bool(self.options.scene or self.options.appear)
         for frame, found, is_last in self._detect_stage:
             if self._stopped:
                 return
             with uninterrupted:  # so that totals, summary and files end at the same frame
                 if follow:
                     result = follow(frame, found, is_last)
-                    events = result.events if has_events else None
-                    found = Noted.of(result.detections, result.carried, events)
                 else:
                     assert found is not None
                     result = Result(frame, found)
                 picture = draw_result(result) if self._draws else None
-                self._write(frame, found, picture)
-                self.summary.add(frame, result.detections, result.carried)
+                self._write(result, picture)
+                self.summary.add(result)
             if self._window and picture is not None:
                 self._window.show(picture, frame.pixel_aspect)
             yield result

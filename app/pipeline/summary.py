@@ -3,8 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from tercel.postprocess.detections import Detections
-from tercel.preprocess.frame import Frame
+from tercel.postprocess.result import Result
 
 
 @dataclass
@@ -24,16 +23,17 @@ class Summary:
         self.labels: dict[str, Sightings] = {}
         self._last_track_id = 0
 
-    def add(self, frame: Frame, detections: Detections, carried: bool = False) -> None:
+    def add(self, result: Result) -> None:
+        detections = result.detections
         self.frames += 1
-        self.carried += carried
+        self.carried += result.carried
         labels = detections.labels.tolist()
         if not labels:
             return
         self.detections += len(labels)
         for label, count in Counter(labels).items():
             if label not in self.labels:
-                self.labels[label] = Sightings(frame.time)
+                self.labels[label] = Sightings(result.frame.time)
             seen = self.labels[label]
             seen.frames += 1
             seen.most_at_once = max(seen.most_at_once, count)

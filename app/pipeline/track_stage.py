@@ -6,16 +6,16 @@ from typing import Any
 
 from tercel.app.options.pipeline import PipelineOptions
 from tercel.common.arrays import Array
-from tercel.postprocess.detections import Detections
+from tercel.postprocess.detections import Detections, tenths
 from tercel.postprocess.draw.detections import draw_detections
 from tercel.postprocess.draw.font import Font
-from tercel.postprocess.draw.scene import Readings, draw_readings, draw_shapes, readings
-from tercel.postprocess.result import Result
+from tercel.postprocess.draw.scene import draw_readings, draw_shapes, readings
+from tercel.postprocess.records import record, rounded_time
+from tercel.postprocess.result import Event, Readings, Result, readings_of
 from tercel.postprocess.scene.counter import SceneCounter
-from tercel.postprocess.scene.events import Event, Tally
+from tercel.postprocess.scene.events import Tally
 from tercel.postprocess.scene.shapes import Scene
-from tercel.postprocess.tracking.tracker import Tracker
-from tercel.postprocess.writers.records import Noted, record, rounded_time, tenths
+from tercel.postprocess.tracking.manager import TrackManager
 from tercel.preprocess.frame import Frame, picture_of
 
 
@@ -26,7 +26,7 @@ class TrackStage:
         self, source: str, options: PipelineOptions, totals: Mapping[str, Tally] | None = None
     ) -> None:
         self._source, self._scene = source, options.scene
-        self._tracker = Tracker(options.strong_score) if options.tracks else None
+        self._tracker = TrackManager(options.score) if options.tracks else None
         self._counter = SceneCounter(options.scene, options.appear, totals)
         self._counts = options.appear or bool(options.scene and options.scene.counts)
         self._lock = threading.Lock()
@@ -46,10 +46,10 @@ class TrackStage:
             detections, carried = self._identify(frame, found)
             if self._counts:
                 events += self._counter.update(
-                    record(self._source, frame, Noted.of(detections, carried, None))
+                    record(self._source, Result(frame, detections, [], carried))
                 )
                 events += self._counter.end_tracks() if is_last else []
-            if self._scene and (events or self._readings is None):
+            if (self._scene or self._counts) and (events or self._readings is None):
                 self._readings = readings(self._counter.totals.as_dict(), self._counter.present())
             return Result(frame, detections, events, carried, self._readings)
 
@@ -70,8 +70,8 @@ class TrackStage:
         if self._scene:
             draw_shapes(picture, self._scene, font)
         draw_detections(picture, result.detections, font)
-        if self._scene and result._readings:
-            draw_readings(picture, self._scene, result._readings, font)
+        if self._scene and (shown := readings_of(result)):
+            draw_readings(picture, self._scene, shown, font)
         return picture
 
     def _identify(self, frame: Frame, found: Detections | None) -> tuple[Detections, bool]:
@@ -79,15 +79,15 @@ class TrackStage:
         if found is not None:
             self._detections = _outside_ignored(found, self._scene, frame)
             if self._tracker:
-                tracked = self._tracker._follow(self._detections, rounded_time(frame), True)
+                tracked = self._tracker.follow(self._detections, rounded_time(frame))
                 self._detections = _outside_ignored(tracked, self._scene, frame)  # once smoothed
         elif self._tracker:
-            self._tracker._hold(self._detections, rounded_time(frame))
+            self._detections = self._tracker.hold(self._detections, rounded_time(frame))
         return self._detections[:], found is None  # a copy, which the caller may change
 
     def _end_tracks(self) -> list[Event]:
         if self._tracker:
-            self._tracker._end_all()
+            self._tracker.end_all()
             self._detections = self._detections[:0]  # or a carried frame would revive them
         self._readings = None
         return self._counter.end_tracks()

@@ -1,4 +1,4 @@
-"""The service: its parts, how they start and stop, and whether they are at work."""
+"""The service: how its parts are made, started and stopped."""
 
 import gc
 import json
@@ -17,7 +17,7 @@ from tercel.app.demo_clip import fetch_clip
 from tercel.app.interrupts import uninterrupted
 from tercel.app.serve.cameras.camera import Camera
 from tercel.app.serve.cameras.fair_semaphore import FairSemaphore
-from tercel.app.serve.cameras.shared_models import chosen_labels, load_detectors
+from tercel.app.serve.cameras.shared_models import chosen_labels, load_models
 from tercel.app.serve.config.cameras import DEMO_SOURCE, CameraConfig
 from tercel.app.serve.config.service import Config, MqttConfig
 from tercel.app.serve.events.day_files import Record
@@ -26,6 +26,7 @@ from tercel.app.serve.events.writer import EventWriter
 from tercel.app.serve.mqtt.discovery import announcements
 from tercel.app.serve.mqtt.publisher import MAX_WAITING, Publisher
 from tercel.app.serve.process import resources, systemd
+from tercel.app.serve.status import Status
 from tercel.app.serve.web.metrics import Metrics
 from tercel.app.serve.web.routes import Routes
 from tercel.app.serve.web.server import WebServer, listen, page_address
@@ -33,7 +34,6 @@ from tercel.inference.jit.heap import share_heaps
 
 log = logging.getLogger(__name__)
 
-STUCK_SECONDS = 60.0
 _TICK_SECONDS = 0.25
 _TRIM_SECONDS = 15.0
 _FRAME_SECONDS = 0.3  # at a stop, for a result that is being counted to be recorded
@@ -43,9 +43,6 @@ class Service:
     """Making one refuses what cannot work, the cheapest first. Entering it starts the threads."""
 
     def __init__(self, config: Config) -> None:
-        self.config = config
-        self.stopping = False
-        self.viewers = 0
         cores = resources.confine_to(config.threads)
         share_heaps()  # every reconnect makes a thread, so the process would swell for hours
         cv2.setNumThreads(1)
@@ -54,38 +51,39 @@ class Service:
         turns = FairSemaphore(at_once)
         with ExitStack() as on_failure:
             listener = on_failure.enter_context(listen(config.http))
-            detectors = load_detectors(config, cores // at_once)
+            models = load_models(config, cores // at_once)
             cameras = [_with_demo_clip(camera) for camera in config.cameras]
-            self.store = EventStore(config.events, {c.name: c.pipeline.scene for c in cameras})
+            store = EventStore(config.events, {c.name: c.options.scene for c in cameras})
             on_failure.pop_all()
 
-        self.metrics = Metrics(self)
-        self.event_writer = EventWriter(self.store, self._announce)
-        self.cameras = {
+        self.status = status = Status(config, store, EventWriter(store, self._announce))
+        self._metrics = Metrics(status)
+        status.cameras = {
             camera.name: Camera(
                 camera,
-                detectors[camera.name],
+                models[camera.name],
                 turns,
-                self.store.ledger.totals(camera.name),
-                self.event_writer.add,
-                partial(self.metrics.observe, camera.name),
+                status.store.ledger.totals(camera.name),
+                status.event_writer.add,
+                partial(self._metrics.observe, camera.name),
             )
             for camera in cameras
         }
-        self.publisher = self._make_publisher(config.mqtt) if config.mqtt else None
-        self._routes = Routes(self)
+        status.publisher = self._make_publisher(config.mqtt) if config.mqtt else None
+        self._routes = Routes(status, self._metrics)
         self._web = WebServer(self._routes.application(), listener)
-        parts = [self.event_writer, self.publisher, *self.cameras.values(), self._web]
-        self._threads = [part.thread for part in parts if part]
+        parts = [status.event_writer, status.publisher, *status.cameras.values(), self._web]
+        status.threads = [part.thread for part in parts if part]
 
     def __enter__(self) -> Self:
-        for thread in self._threads:
+        for thread in self.status.threads:
             thread.start()
         return self
 
     def run(self) -> NoReturn:
         """Only a signal ends it."""
-        log.info("Watching %s. Open %s", ", ".join(self.cameras), page_address(self.config.http))
+        names, http = ", ".join(self.status.cameras), self.status.config.http
+        log.info("Watching %s. Open %s", names, page_address(http))
         systemd.notify("READY=1")
         resources.release_free_memory()
         gc.freeze()  # what is left stays for good, so later collections need not search it
@@ -106,43 +104,30 @@ class Service:
             time.sleep(min(_TICK_SECONDS, interval))
 
     def tend(self) -> str | None:
-        for camera in self.cameras.values():
+        for camera in self.status.cameras.values():
             camera.tend()
-        return self.trouble()
-
-    def trouble(self) -> str | None:
-        """What a restart might cure. A dead camera, a dead broker or a full disk is not that."""
-        if self.stopping:
-            return "Tercel is stopping."
-        for thread in self._threads:
-            if not thread.is_alive():
-                return f"The thread {thread.name} has ended; restart Tercel."
-        cameras, long_ago = self.cameras.values(), time.monotonic() - STUCK_SECONDS
-        for camera in cameras:
-            keeps_failing = camera.failing_since is not None and camera.failing_since < long_ago
-            none_works = keeps_failing and not any(other.view for other in cameras)
-            if none_works or camera.stuck_seconds() > STUCK_SECONDS:
-                return f"{camera.name} sends frames, but none is analysed; restart Tercel."
-        if self.event_writer.active_at < long_ago:
-            return f"Writing to {self.store.folder} hangs; check the disk, and restart Tercel."
-        return None
+        return self.status.trouble()
 
     def __exit__(self, *exception: object) -> None:
         """Each wait is short, so that a part that hangs cannot cost the others their turn."""
+        status = self.status
         with uninterrupted:
-            self.stopping = True
+            status.stopping = True
             systemd.notify("STOPPING=1")
             self._web.stop()
-            for camera in self.cameras.values():
+            for camera in status.cameras.values():
                 camera.stop()
-            watching, start = [camera.thread for camera in self.cameras.values()], time.monotonic()
+            watching, start = (
+                [camera.thread for camera in status.cameras.values()],
+                time.monotonic(),
+            )
             _join(watching, start + _FRAME_SECONDS)
-            for camera in self.cameras.values():
+            for camera in status.cameras.values():
                 camera.end_tracks()  # of one that is still in the model, whose result is not used
-            is_recorded = self.event_writer.stop(0.8)
-            unsent = self.publisher.stop(0.6) if self.publisher else None
+            is_recorded = status.event_writer.stop(0.8)
+            unsent = status.publisher.stop(0.6) if status.publisher else None
             if is_recorded:
-                self.store.close(unsent["id"] if unsent else None)
+                status.store.close(unsent["id"] if unsent else None)
             # A camera that must end a child process gets the time until all else is done.
             _join([*watching, self._web.thread], start + 1.0)
             if not self._web.thread.is_alive():
@@ -151,21 +136,22 @@ class Service:
 
     def _announce(self, event: Record) -> None:
         log.debug("Event: %s", event)
-        self.metrics.count(event)
-        if self.publisher:
-            self.publisher.send([event])
+        self._metrics.count(event)
+        if self.status.publisher:
+            self.status.publisher.send([event])
 
     def _make_publisher(self, config: MqttConfig) -> Publisher:
         discovery: dict[str, str] = {}
-        for camera in self.cameras.values():
-            discovery |= announcements(config.prefix, camera.config, chosen_labels(camera.detector))
+        for camera in self.status.cameras.values():
+            labels = chosen_labels(camera.model, camera.config)
+            discovery |= announcements(config.prefix, camera.config, labels)
         publisher = Publisher(config, discovery, self._retained_states)
-        publisher.send(self.store.unsent(MAX_WAITING))
+        publisher.send(self.status.store.unsent(MAX_WAITING))
         return publisher
 
     def _retained_states(self) -> dict[str, str]:
         states = {}
-        for name, camera in self.cameras.items():
+        for name, camera in self.status.cameras.items():
             states[f"{name}/counts"] = json.dumps(camera.counts(), sort_keys=True)
             states[f"{name}/status"] = "online" if camera.health.online else "offline"
         return states

@@ -10,17 +10,12 @@ import msgspec
 
 from tercel.common.errors import TercelError, UsageError
 from tercel.postprocess.detections import Detections
+from tercel.postprocess.records import Record, RecordedDetection, detections_of, recorded_detections
 from tercel.postprocess.scene.counter import SceneCounter
 from tercel.postprocess.scene.events import Tally, Totals
 from tercel.postprocess.scene.shapes import Scene, Shape
+from tercel.postprocess.tracking.manager import TrackManager
 from tercel.postprocess.tracking.neighbours import CrowdError
-from tercel.postprocess.tracking.tracker import Tracker
-from tercel.postprocess.writers.records import (
-    Record,
-    RecordedDetection,
-    detections_of,
-    recorded_detections,
-)
 
 log = logging.getLogger(__name__)
 
@@ -85,13 +80,13 @@ class _Run:
         self.time = 0.0
         self._scene, self._score = scene, score
         self._counter = SceneCounter(scene)
-        self._tracker: Tracker | None = None
+        self._tracker: TrackManager | None = None
         self._tracked = Detections()
 
     def add(self, entry: Record) -> None:
         self.time, found = entry["time"], entry["detections"]
         if found and not _is_tracked(found):
-            self._tracker = self._tracker or Tracker(self._score)
+            self._tracker = self._tracker or TrackManager(self._score)
         elif found:
             self._tracker = None
         if self._scene.ignore:
@@ -103,9 +98,9 @@ class _Run:
             ]
         if self._tracker:
             if entry.get("carried"):
-                self._tracker._hold(self._tracked, self.time)
+                self._tracker.hold(self._tracked, self.time)
             else:
-                self._tracked = self._tracker._follow(detections_of(entry), self.time, True)
+                self._tracked = self._tracker.follow(detections_of(entry), self.time)
             entry["detections"] = recorded_detections(self._tracked)
         self._counter.update(entry)
 

@@ -11,7 +11,6 @@ import logging
 import os
 import re
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from tercel.common.atomic import replacing
 from tercel.common.cache_dir import cache_dir, let_everyone_read, make_folder
 from tercel.common.errors import TercelError
 from tercel.inference.jit.trust import find_exposure
@@ -120,17 +120,10 @@ def write_object(spec: Spec, isa: Isa, stored: Stored) -> None:
         make_folder(path.parent)
         check_trusted(path.parent)
         _tidy(edition_folder())
-        handle, name = tempfile.mkstemp(prefix=_DRAFT_PREFIX, dir=path.parent)
-        draft = Path(name)
-        try:
-            with os.fdopen(handle, "wb") as file:
-                file.write(_checksum(path, body) + body)
-                file.flush()
-                os.fsync(handle)  # a read-only image could not rebuild what a power cut lost
+        with replacing(path, path.with_name(_DRAFT_PREFIX + os.urandom(8).hex())) as draft:
+            draft.touch(0o600, exist_ok=False)
+            draft.write_bytes(_checksum(path, body) + body)
             draft.chmod(0o644)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def share_object(spec: Spec, isa: Isa) -> None:

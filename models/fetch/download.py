@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from tercel.common.atomic import replacing
 from tercel.common.cache_dir import cache_dir, make_folder
 from tercel.common.errors import TercelError
 
@@ -69,8 +69,10 @@ def download(url: str, destination: Path, expected: Expected) -> None:
 
 def store(chunks: Iterable[bytes], destination: Path, expected: Expected, origin: str) -> None:
     digest, head, size = hashlib.sha256(), b"", 0
-    with scratch_folder(destination.parent) as scratch:
-        partial = scratch / "partial"
+    with (
+        scratch_folder(destination.parent) as scratch,
+        replacing(destination, scratch / "partial") as partial,
+    ):
         with partial.open("wb") as file:
             for chunk in chunks:
                 size += len(chunk)
@@ -81,13 +83,10 @@ def store(chunks: Iterable[bytes], destination: Path, expected: Expected, origin
                     break
                 digest.update(chunk)
                 file.write(chunk)
-            file.flush()
-            os.fsync(file.fileno())
         if expected.sha256 is None and head[4:] != b"TFL3":
             raise DownloadError(f"{origin} is not a .tflite file, but perhaps a page about one")
         if expected.sha256 not in (None, digest.hexdigest()):
             raise DownloadError(f"{origin} gave a file with the wrong SHA-256")
-        partial.replace(destination)
 
 
 @contextmanager

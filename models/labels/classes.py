@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 
 from tercel.common.errors import UsageError
 from tercel.models.labels import coco
@@ -10,19 +9,12 @@ from tercel.models.labels import coco
 _SYNONYMS = coco.ALIASES | {"people": "person", "human": "person", "bike": "bicycle"}
 
 
-def find_classes(wanted: str | int | Iterable[str | int], names: Sequence[str]) -> list[int]:
+def find_classes(wanted: Iterable[str | int], names: Sequence[str]) -> list[int]:
     """The ids of classes given by name, in any case, or by id. `names` is empty if unknown."""
-    if isinstance(wanted, str):
-        wanted = [part for part in wanted.split(",") if part.strip()]
-    entries = list(wanted) if isinstance(wanted, Iterable) else [wanted]
-    if not entries:
-        raise UsageError("classes is empty; name at least one, or leave it out to keep them all.")
-    return sorted({found for entry in entries for found in _find_class(entry, names)})
+    return sorted({found for entry in wanted for found in _find_class(entry, names)})
 
 
-def _find_class(entry: object, names: Sequence[str]) -> list[int]:
-    if isinstance(entry, bool) or not isinstance(entry, str | Integral):
-        raise UsageError(f"{entry!r} is not a class; give its name or its id.")
+def _find_class(entry: str | int, names: Sequence[str]) -> list[int]:
     text = str(entry).strip()
     if isinstance(entry, str):
         for spell in (str, spelling):

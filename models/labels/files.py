@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from tercel.common.errors import ModelError
-from tercel.common.text import parse_yaml, read_text
+from tercel.common.text import read_text
+from tercel.common.typed_files import parse_yaml
 from tercel.models.labels.coco import UNUSED, used_names
 from tercel.models.labels.ids import MAX_CLASS_ID, by_id
 from tercel.models.labels.maps import is_label_map, read_label_map

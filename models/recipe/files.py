@@ -2,8 +2,7 @@
 
 # ruff: noqa: PTH110, PTH111, PTH113
 
-import difflib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from os.path import exists, expanduser, isfile  # Path's raise on names that a user may type
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -11,7 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from tercel.common.text import parse_yaml, read_text
+from tercel.common.text import read_text
+from tercel.common.typed_files import FileReader, kinds_of, parse_yaml, refusal
 from tercel.models.recipe.choice import Choice
 from tercel.models.recipe.settings import InputRecipe, NmsRecipe, OutputRecipe, RecipeError
 
@@ -19,9 +19,7 @@ FORMAT = 1
 SUFFIXES = (".yaml", ".yml")
 
 _SECTIONS: dict[str, Any] = {"input": InputRecipe, "output": OutputRecipe, "nms": NmsRecipe}
-_TOP_LEVEL = ("format", "model", "family", *_SECTIONS, "labels")
 _ONE_OR_MANY = ("input.mean", "input.std", "output.strides")
-_NOTHING = ("", "~", "null")
 
 
 class RecipeFile(Struct, frozen=True):
@@ -56,41 +54,32 @@ def read_recipe(path: Path) -> RecipeFile:
         newer = isinstance(version, str) and version.isdecimal() and float(version) > FORMAT
         remedy = "upgrade Tercel" if newer else f"write `format: {FORMAT}`"
         raise RecipeError(f"{path} has format {version}, and this Tercel reads {FORMAT}; {remedy}.")
-    _check_keys(path, "", document, _TOP_LEVEL)
-    model = document.get("model")
-    if not isinstance(model, str) or model in _NOTHING:
-        raise RecipeError(f"{path} names no model; add a line such as `model: my.tflite`.")
 
-    settings = {key: document[key] for key in ("family", "labels") if key in document}
-    for section, struct in _SECTIONS.items():
-        given = document.get(section) or {}
-        if not isinstance(given, dict):
-            raise RecipeError(
-                f"{section} in {path} is not a section; indent its settings under it."
-            )
-        _check_keys(path, f"{section}.", given, struct.__struct_fields__)
-        settings |= {f"{section}.{key}": value for key, value in given.items()}
-    settings = {key: value for key, value in settings.items() if value not in (*_NOTHING, [])}
-    if not isinstance(settings.get("family", ""), str):
-        raise RecipeError(f"family in {path} is not a name; give one, such as `family: yolov8`.")
-    for key in _ONE_OR_MANY:
-        if isinstance(settings.get(key), str):
-            settings[key] = [settings[key]]
-    return RecipeFile(path, model, settings)
-
-
-def _check_keys(path: Path, prefix: str, given: Collection[str], known: Sequence[str]) -> None:
-    for key in given:
-        if key in known:
-            continue
-        homes = [name for name, struct in _SECTIONS.items() if key in struct.__struct_fields__]
-        if homes:
-            advice = f"it belongs under `{homes[0]}:`."
-        elif close := difflib.get_close_matches(key.lower(), known, n=1):
-            advice = f"did you mean {close[0]}?"
-        else:
-            advice = f"the settings there are {', '.join(known)}."
-        raise RecipeError(f"{path} has the unknown setting {prefix}{key}; {advice}")
+    sections = {name: kinds_of(struct) for name, struct in _SECTIONS.items()}
+    homes = {key: f"belongs under `{name}:`." for name in sections for key in sections[name]}
+    reader = FileReader(homes)
+    top = {
+        "format": Any,
+        "model": str,
+        "family": str,
+        **dict.fromkeys(sections, Any),
+        "labels": Any,
+    }
+    given = reader.section(top, document)
+    reader.require(document, "model", "", "its file, as in `model: my.tflite`")
+    settings = {key: given[key] for key in ("family", "labels") if given.get(key)}
+    for name, kinds in sections.items():
+        written = reader.section(dict.fromkeys(kinds, Any), given.get(name) or None, name)
+        for key, value in written.items():
+            if value:
+                place = f"{name}.{key}"
+                is_one = isinstance(value, str) and place in _ONE_OR_MANY
+                settings[place] = [value] if is_one else value
+                if key != "anchors":  # whose form depends on the model
+                    reader.read(kinds[key], settings[place], place)
+    if reader.mistakes:
+        raise RecipeError(refusal(path, reader.mistakes))
+    return RecipeFile(path, given["model"], settings)
 
 
 def write_recipe(model: str, choices: Sequence[Choice], settings: dict[str, Any]) -> str:
@@ -116,6 +105,15 @@ def write_recipe(model: str, choices: Sequence[Choice], settings: dict[str, Any]
         else:
             lines.append(f"{start} {as_yaml(value)}{note}")
     return "\n".join(lines) + "\n"
+
+
+def nested(settings: dict[str, Any]) -> dict[str, Any]:
+    """Settings with dotted keys, as the sections of a file."""
+    document: dict[str, Any] = {}
+    for path, value in settings.items():
+        section, _, key = path.rpartition(".")
+        (document.setdefault(section, {}) if section else document)[key] = value
+    return document
 
 
 def as_yaml(value: Any) -> str:

@@ -1,11 +1,11 @@
 """A recipe: plain data that says how to feed a detector and how to read what it returns."""
 
-import math
 from typing import Annotated, Literal
 
 import msgspec
 
 from tercel.common.errors import ModelError
+from tercel.common.values import Share
 
 Layout = Literal["NHWC", "NCHW"]
 Colour = Literal["rgb", "bgr", "grey"]
@@ -38,7 +38,7 @@ class RecipeError(ModelError):
     """A recipe is wrong in itself, or does not fit its model."""
 
 
-class InputRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class InputRecipe(msgspec.Struct, frozen=True, kw_only=True):
     """How a picture becomes the network's input.
 
     A pixel p of 0 to 255 has the real value (p - mean) / std, which is then quantised with the
@@ -56,8 +56,8 @@ class InputRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
     def __post_init__(self) -> None:
         for name, values in (("mean", self.mean), ("std", self.std)):
-            if len(values) not in (1, self.channels) or not all(map(math.isfinite, values)):
-                raise ValueError(f"{name} needs one finite number, or one for each channel")
+            if len(values) not in (1, self.channels):
+                raise ValueError(f"{name} needs one number, or one for each channel")
         if 0 in self.std:
             raise ValueError("std cannot be 0")
 
@@ -77,7 +77,7 @@ class InputRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         return (1, self.channels, height, width)
 
 
-class OutputTensor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class OutputTensor(msgspec.Struct, frozen=True, omit_defaults=True):
     """One output of the network, seen as a table with a row for each candidate."""
 
     index: Annotated[int, msgspec.Meta(ge=0)]  # its position among the outputs
@@ -85,11 +85,11 @@ class OutputTensor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit
     channels_first: bool = False  # the columns run along axis 1, not along the last axis
 
 
-class OutputRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class OutputRecipe(msgspec.Struct, frozen=True, kw_only=True):
     """How the outputs become scored boxes. docs/recipes.md defines each setting.
 
-    A head with several levels either has one tensor for all of them or lists a tensor for each,
-    in the order of `strides` or `grids`.
+    A model with several levels has either one tensor for all of them, or a tensor for each,
+    listed in the order of `strides` or `grids`.
     """
 
     tensors: tuple[OutputTensor, ...]
@@ -103,16 +103,16 @@ class OutputRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     keypoints: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 0
     strides: tuple[Count, ...] = ()
     grids: tuple[tuple[Count, Count], ...] = ()
-    cell_offset: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
+    cell_offset: Share = 0.5
     anchors: AnchorSizes | str = ()  # sizes for each level, "metadata", or a file of every anchor
     box_scales: tuple[Positive, Positive, Positive, Positive] = (1.0, 1.0, 1.0, 1.0)
 
 
-class NmsRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class NmsRecipe(msgspec.Struct, frozen=True, kw_only=True):
     """How overlapping candidates become one detection."""
 
     method: NmsMethod = "per-class"
-    iou: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
+    iou: Share = 0.5
     multi_label: bool = False  # a row yields every class that passes, not only its best
 
     @property
@@ -120,7 +120,7 @@ class NmsRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
         return self.method not in WITHOUT_IOU
 
 
-class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     """All that is needed to use a detector file as it was exported."""
 
     family: str

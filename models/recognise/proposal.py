@@ -1,23 +1,15 @@
 """A recipe in the making: its settings, with the reason for each and whether it is a guess."""
 
-import re
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from tercel.common.typed_files import FileReader
 from tercel.models.recipe.choice import Choice
+from tercel.models.recipe.files import nested
 from tercel.models.recipe.settings import Recipe, RecipeError
-
-_KINDS = {
-    "array": "a list",
-    "bool": "true or false",
-    "float": "a number",
-    "int": "a whole number",
-    "object": "a mapping",
-    "str": "a name",
-}
 
 
 class Proposal(Struct):
@@ -64,37 +56,8 @@ class Proposal(Struct):
 
     def recipe(self) -> Recipe:
         """The settings, checked and in their types. A user's numbers are text until now."""
-        nested: dict[str, Any] = {}
-        for path, value in msgspec.to_builtins(self.settings()).items():
-            section, _, key = path.rpartition(".")
-            (nested.setdefault(section, {}) if section else nested)[key] = value
-        try:
-            return msgspec.convert(nested, Recipe, strict=False)
-        except msgspec.ValidationError as error:
-            raise RecipeError(_in_plain_words(error)) from None
-
-
-def _in_plain_words(error: msgspec.ValidationError) -> str:
-    cause, _, where = str(error).partition(" - at `$.")
-    path = where.rstrip("`")
-    if cause.startswith("Invalid enum value") and (options := _options(path)):
-        cause = f"{cause.split(maxsplit=3)[3]} is not one of {', '.join(options)}"
-    cause = cause.replace(", got `str`", "")  # every scalar in a recipe is text
-    cause = re.sub(r"`(.*?)`", lambda kinds: _plain_kinds(kinds[1]), cause)
-    cause = cause[0].lower() + cause[1:]
-    return f"in {path}, {cause}" if path else cause
-
-
-def _plain_kinds(kinds: str) -> str:
-    return " or ".join(_KINDS.get(kind, kind) for kind in kinds.split(" | ") if kind != "null")
-
-
-def _options(path: str) -> tuple[str, ...]:
-    """The words that the setting at a path such as `output.tensors[0].columns[1]` may be."""
-    kind: Any = Recipe
-    for step in path.split("."):
-        name, bracket, _ = step.partition("[")
-        kind = next(field.type for field in msgspec.structs.fields(kind) if field.name == name)
-        while bracket and get_args(kind) and not isinstance(get_args(kind)[0], str):
-            kind = get_args(kind)[0]
-    return get_args(kind)
+        reader = FileReader()
+        recipe: Recipe = reader.struct(Recipe, nested(msgspec.to_builtins(self.settings())), "")
+        if reader.mistakes:
+            raise RecipeError(reader.mistakes[0].removesuffix("."))
+        return recipe

@@ -14,6 +14,7 @@ from tercel.common.arrays import Array
 from tercel.models.recipe.output_layout import Field, OutputLayout, Part
 from tercel.models.recipe.settings import Column, OutputRecipe, RecipeError
 from tercel.postprocess.decode.boxes import BoxDecoder, sigmoid
+from tercel.postprocess.detections import Detections, take, unchecked
 
 MAX_CANDIDATES = 30_000  # the best of them, per level; only a threshold near 0 reaches this
 _FLOAT_STEP = 2**-10  # float16's, at 1
@@ -21,17 +22,6 @@ _SCORING: tuple[Column, ...] = ("objectness", "score", "scores", "background")
 _NO_ROWS = np.empty((0, 4))
 
 Complete = Callable[[Mapping[str, Array]], None]
-
-
-class Candidates(NamedTuple):
-    boxes: Array  # [n, 4] corners
-    scores: Array
-    class_ids: Array
-    keypoints: Array | None = None  # [n, k, 2]
-
-    def take(self, rows: Array) -> "Candidates":
-        points = None if self.keypoints is None else self.keypoints[rows]
-        return Candidates(self.boxes[rows], self.scores[rows], self.class_ids[rows], points)
 
 
 class _Hits(NamedTuple):
@@ -196,13 +186,16 @@ class Decoder:
         points = (
             np.empty((0, layout.spec.keypoints, 2), np.float32) if layout.spec.keypoints else None
         )
-        self.nothing = Candidates(
-            np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty(0, np.int64), points
+        self.nothing = unchecked(
+            boxes=np.empty((0, 4), np.float32),
+            scores=np.empty(0, np.float32),
+            class_ids=np.empty(0, np.int64),
+            keypoints=points,
         )
 
     def __call__(
         self, outputs: Mapping[str, Array], complete: Complete | None = None
-    ) -> Candidates:
+    ) -> Detections:
         """Candidates in input pixels. `complete` computes deferred outputs at the given cells."""
         with np.errstate(all="ignore"):
             found = {s: hits for s in self._selectors if (hits := self._select(s, outputs))}
@@ -231,7 +224,7 @@ class Decoder:
                 mask.put(hits.rows, True)
         return masks
 
-    def _decode(self, found: Mapping[_Selector, _Hits], outputs: Mapping[str, Array]) -> Candidates:
+    def _decode(self, found: Mapping[_Selector, _Hits], outputs: Mapping[str, Array]) -> Detections:
         def gather(role: Column) -> Array:
             return _join([s.readers[role].rows(outputs, hits.rows) for s, hits in found.items()])
 
@@ -243,10 +236,11 @@ class Decoder:
             _join(priors) if priors else _NO_ROWS,
         )
         scores = _join([hits.scores for hits in found.values()])
-        candidates = Candidates(boxes, scores, _join([h.class_ids for h in found.values()]), points)
+        class_ids = _join([hits.class_ids for hits in found.values()])
+        candidates = unchecked(boxes=boxes, scores=scores, class_ids=class_ids, keypoints=points)
         sizes = boxes[:, 2:] - boxes[:, :2]
         sound = (sizes > 0) & (sizes < np.inf)
-        return candidates if sound.all() else candidates.take(sound[:, 0] & sound[:, 1])
+        return candidates if sound.all() else take(candidates, sound[:, 0] & sound[:, 1])
 
 
 def _join(arrays: list[Array]) -> Array:

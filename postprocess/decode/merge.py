@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tercel.common.geometry import Region, Size
-from tercel.postprocess.decode.decoder import Candidates
+from tercel.postprocess.detections import Detections, join, take
 from tercel.postprocess.overlap import areas, intersections
 
 _SAME_OBJECT = 0.5  # IoU
@@ -14,18 +14,17 @@ _AT_EDGE = 0.01  # of a tile's side
 
 
 def merge_views(
-    views: Sequence[tuple[Region, Candidates]], frame: Size, *, per_class: bool
-) -> Candidates:
+    views: Sequence[tuple[Region, Detections]], frame: Size, *, per_class: bool
+) -> Detections:
     """One detection for each object, best first, from boxes in frame pixels.
 
     A box at an inner edge of its tile may show only a piece of its object. It gives way to any box
     that was seen whole, whatever their scores. Boxes of one view never suppress each other, since
     they have been through the model's own NMS.
     """
-    found = [candidates for _, candidates in views]
-    boxes, scores, class_ids = (np.concatenate([each[i] for each in found]) for i in range(3))
-    points = [each.keypoints for each in found if each.keypoints is not None]
-    origin = np.repeat(np.arange(len(found)), [len(each.scores) for each in found])
+    found = join([part for _, part in views])
+    boxes, scores, class_ids = found.boxes, found.scores, found.class_ids
+    origin = np.repeat(np.arange(len(views)), [len(part) for _, part in views])
     tiles = np.array([region for region, _ in views])[origin]
     margins = _AT_EDGE * np.tile(tiles[:, 2:] - tiles[:, :2], 2)
     inner = tiles != (0, 0, *frame)
@@ -33,7 +32,7 @@ def merge_views(
 
     sizes = areas(boxes)
     pending = np.lexsort((-scores, cut_off))
-    kept, scores = [], scores.copy()
+    kept = []
     while len(pending):
         best, pending = pending[0], pending[1:]
         shared = intersections(boxes[best], boxes[pending])
@@ -49,5 +48,4 @@ def merge_views(
         kept.append(best)
         pending = pending[~drop]
     rows = np.array(kept, np.intp)
-    merged = Candidates(boxes, scores, class_ids, np.concatenate(points) if points else None)
-    return merged.take(rows[np.argsort(-scores[rows], kind="stable")])
+    return take(found, rows[np.argsort(-scores[rows], kind="stable")])

@@ -5,26 +5,26 @@ import numpy as np
 
 from tercel.common.arrays import Array
 from tercel.models.recipe.settings import NmsRecipe
-from tercel.postprocess.decode.decoder import Candidates
+from tercel.postprocess.detections import Detections, changed, pixels_of, take
 from tercel.postprocess.overlap import areas, intersections
 
 _CLASS_SPACING = 1e6  # pixels by which each class is moved along x, clear of the others
 
 
-def suppress(candidates: Candidates, nms: NmsRecipe) -> Candidates:
+def suppress(candidates: Detections, nms: NmsRecipe) -> Detections:
     """Of equal scores the earlier candidate wins, so results are the same on every machine."""
-    if len(candidates.scores) < 2:
+    if len(candidates) < 2:
         return candidates
     if nms.method == "merge-cells":
         candidates = _merge_cells(candidates)
     elif nms.method == "weighted":
         return _weighted(candidates, nms.iou)
     elif nms.method != "none":
-        return candidates.take(_greedy(candidates, nms.iou, nms.method == "per-class"))
-    return candidates.take(np.argsort(-candidates.scores, kind="stable"))
+        return take(candidates, _greedy(candidates, nms.iou, nms.method == "per-class"))
+    return take(candidates, np.argsort(-candidates.scores, kind="stable"))
 
 
-def _greedy(candidates: Candidates, iou: float, per_class: bool) -> Array:
+def _greedy(candidates: Detections, iou: float, per_class: bool) -> Array:
     """The rows that overlap no better kept row by more than `iou`."""
     rectangles = candidates.boxes.copy()
     rectangles[:, 2:] -= rectangles[:, :2]
@@ -35,10 +35,10 @@ def _greedy(candidates: Candidates, iou: float, per_class: bool) -> Array:
     return np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), scores, 0, iou), np.intp)
 
 
-def _weighted(candidates: Candidates, iou: float) -> Candidates:
+def _weighted(candidates: Detections, iou: float) -> Detections:
     """BlazeFace's way: the best box becomes the score-weighted mean of those that overlap it."""
-    boxes, scores, class_ids, keypoints = candidates
-    points = boxes if keypoints is None else np.hstack([boxes, keypoints.reshape(len(boxes), -1)])
+    boxes, scores, pixels = candidates.boxes, candidates.scores, pixels_of(candidates)
+    points = np.hstack([column.reshape(len(boxes), -1) for column in pixels.values()])
     weights, sizes = np.maximum(scores, 1e-30, dtype=np.float64), areas(boxes)
     pending = np.argsort(-scores, kind="stable")
     leaders, means = [], []
@@ -51,11 +51,13 @@ def _weighted(candidates: Candidates, iou: float) -> Candidates:
         leaders.append(best)
         means.append(np.einsum("n,nk->k", weights[group], points[group]) / weights[group].sum())
     merged = np.array(means)
-    keypoints = None if keypoints is None else merged[:, 4:].reshape(len(merged), -1, 2)
-    return Candidates(merged[:, :4], scores[leaders], class_ids[leaders], keypoints)
+    for name, column in pixels.items():
+        own, merged = np.hsplit(merged, [column[0].size])
+        pixels[name] = own.reshape(-1, *column.shape[1:])
+    return changed(take(candidates, np.array(leaders)), **pixels)
 
 
-def _merge_cells(cells: Candidates) -> Candidates:
+def _merge_cells(cells: Detections) -> Detections:
     """FOMO's way: cells of a class that touch, if only at a corner, become one box."""
     size = cells.boxes[0, 2:] - cells.boxes[0, :2]
     corners = cells.boxes[:, :2]
@@ -70,7 +72,6 @@ def _merge_cells(cells: Candidates) -> Candidates:
     boxes = np.tile([np.inf, np.inf, -np.inf, -np.inf], (count - 1, 1))
     np.minimum.at(boxes[:, :2], groups, cells.boxes[:, :2])
     np.maximum.at(boxes[:, 2:], groups, cells.boxes[:, 2:])
-    scores, class_ids = np.zeros(count - 1, np.float32), np.zeros(count - 1, np.int64)
-    np.maximum.at(scores, groups, cells.scores)
-    class_ids[groups] = cells.class_ids
-    return Candidates(boxes, scores, class_ids)
+    best_first = np.argsort(-cells.scores, kind="stable")
+    leaders = best_first[np.unique(groups[best_first], return_index=True)[1]]
+    return changed(take(cells, leaders), boxes=boxes)

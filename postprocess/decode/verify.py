@@ -10,8 +10,9 @@ from tercel.inference.ops.registry import evaluate_graph
 from tercel.models.recipe.output_layout import OutputLayout, fit_layout
 from tercel.models.recipe.settings import NmsRecipe
 from tercel.models.surgery.cut import Cut
-from tercel.postprocess.decode.decoder import Candidates, Decoder
+from tercel.postprocess.decode.decoder import Decoder
 from tercel.postprocess.decode.nms import suppress
+from tercel.postprocess.detections import Detections, take
 
 _OBJECTS = 24
 _THRESHOLD = 0.5  # planted scores are well above it, and above any that a file has built in
@@ -40,7 +41,7 @@ def agrees(cut: Cut, exported: OutputLayout, exported_nms: NmsRecipe) -> bool:
     ours, theirs = suppress(ours, cut.nms), suppress(theirs, NmsRecipe(method="none"))
     listed = reading.parts[0].fields.get("score")
     if listed is not None and len(theirs.scores) == len(listed.view(outputs)):
-        ours = ours.take(np.arange(len(ours.scores))[: len(theirs.scores)])  # the file's own cap
+        ours = take(ours, slice(len(theirs)))  # the file's own cap
     return _same(ours, theirs, max(exported.size))
 
 
@@ -82,7 +83,7 @@ def _plant_objects(layout: OutputLayout, shapes: dict[str, tuple[int, ...]]) -> 
     return heads
 
 
-def _same(ours: Candidates, theirs: Candidates, side: int) -> bool:
+def _same(ours: Detections, theirs: Detections, side: int) -> bool:
     if not len(ours.scores) or not np.array_equal(ours.class_ids, theirs.class_ids):
         return False
     reach = np.abs(ours.boxes).reshape(-1, 2, 2).max(axis=1)[:, [0, 1, 0, 1]]

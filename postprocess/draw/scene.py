@@ -11,10 +11,9 @@ from tercel.common.arrays import Array
 from tercel.common.geometry import Region
 from tercel.postprocess.draw.detections import Bgr, Pen
 from tercel.postprocess.draw.font import Font
+from tercel.postprocess.result import Readings
 from tercel.postprocess.scene.events import Tally
 from tercel.postprocess.scene.shapes import Point, Scene
-
-Readings = Mapping[tuple[str, str], str]  # the figures shown, by section and name
 
 _LINE: Bgr = (0, 215, 255)
 _ZONE: Bgr = (255, 200, 60)

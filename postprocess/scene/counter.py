@@ -9,13 +9,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tercel.postprocess.scene.events import Event, Tally, Totals, make_event
+from tercel.postprocess.records import Record, RecordedDetection
+from tercel.postprocess.result import Event
+from tercel.postprocess.scene.events import Tally, Totals, make_event
 from tercel.postprocess.scene.movement import Movement
 from tercel.postprocess.scene.origins import Box, Origins
 from tercel.postprocess.scene.passage import Crossing, Line, Step, Visit, Zone
 from tercel.postprocess.scene.shapes import Scene
 from tercel.postprocess.tracking.lifetime import Patience
-from tercel.postprocess.writers.records import Record, RecordedDetection
 
 
 @dataclass

@@ -2,26 +2,11 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
+from tercel.postprocess.records import Record, RecordedDetection
+from tercel.postprocess.result import Event
 from tercel.postprocess.scene.shapes import Scene
-from tercel.postprocess.writers.records import Record, RecordedDetection
-
-
-class Event(TypedDict):
-    id: str
-    type: str  # appear, cross, enter or exit
-    source: str
-    label: str
-    track_id: int
-    score: float
-    box: list[float]
-    time: float
-    name: NotRequired[str]
-    direction: NotRequired[str]
-    seconds: NotRequired[float]
-    timestamp: NotRequired[str]
-    snapshot: NotRequired[str]
 
 
 def make_event(kind: str, entry: Record, seen: RecordedDetection, **details: Any) -> Event:

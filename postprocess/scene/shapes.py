@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
 
 from tercel.common.errors import TercelError, UsageError
 from tercel.models.labels.classes import find_classes, spelling
@@ -14,7 +15,7 @@ _INSET = 0.01  # pixels
 
 
 class SceneError(TercelError):
-    """A scene cannot be read, or has a mistake."""
+    """A scene has a mistake."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,13 @@ def _is_among(classes: tuple[str, ...], label: str, class_id: int) -> bool:
 
 @dataclass(frozen=True)
 class Scene:
-    """`where` is what messages call it."""
+    """`where` is what messages call the scene, and `file` is the one that it came from."""
 
     lines: tuple[Shape, ...] = ()
     zones: tuple[Shape, ...] = ()
     ignore: tuple[Shape, ...] = ()
     where: str = field(default="the scene", compare=False)
+    file: Path | None = field(default=None, compare=False)
 
     @property
     def counts(self) -> bool:

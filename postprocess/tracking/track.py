@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from tercel.postprocess.detections import NO_TRACK
 from tercel.postprocess.tracking.kalman import BoxFilter
 
-NO_TRACK = -1
 MOST_SMOOTHING = 0.2  # of a side: how far an edge may be moved from where it was detected
 _VOTE_HALF_LIFE_SECONDS = 3.0
 _VOTE_LEAD = 1.25  # that another class needs to take over, so that a tie does not flicker

@@ -11,14 +11,14 @@ from pathlib import Path
 from tercel.common.arrays import Array
 from tercel.common.errors import UsageError
 from tercel.common.text import printable
-from tercel.postprocess.detections import Detections
+from tercel.postprocess.result import Result
+from tercel.postprocess.writers.lines import STANDARD_OUTPUT, CsvWriter, JsonLinesWriter
 from tercel.postprocess.writers.picture import PictureWriter, holds_one_frame
-from tercel.postprocess.writers.records import STANDARD_OUTPUT, CsvWriter, JsonLinesWriter
 from tercel.postprocess.writers.video import VideoWriter
 from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to
-from tercel.preprocess.frame import Frame
 from tercel.preprocess.sources.address import refuse_as_output
-from tercel.preprocess.sources.capture import Selection
+from tercel.preprocess.sources.options import SourceOptions
+from tercel.preprocess.sources.selection import expected_frames
 from tercel.preprocess.sources.source import Source
 
 _WRITERS: dict[str, type[Writer]] = {
@@ -83,13 +83,13 @@ class Outputs:
     """All the writers of one run."""
 
     def __init__(
-        self, paths: Sequence[Path], source: Source, selection: Selection, threads: int = 1
+        self, paths: Sequence[Path], source: Source, options: SourceOptions, threads: int = 1
     ) -> None:
         self._sound = source.sound
         self._end: float | None = None
         self._writers: list[Writer] = []
-        rate = min(source.rate, Fraction(selection.fps or source.rate).limit_denominator(100_000))
-        expected = selection.expected_frames(source) or (math.inf if source.is_live else 1)
+        rate = min(source.rate, Fraction(options.fps or source.rate).limit_denominator(100_000))
+        expected = expected_frames(source, options) or (math.inf if source.is_live else 1)
         for path in paths:
             kind = writer_for(path)
             if kind is PictureWriter and expected > 1:
@@ -100,10 +100,10 @@ class Outputs:
                 self._writers.append(kind(path, source))
         self._videos = [writer for writer in self._writers if isinstance(writer, VideoWriter)]
 
-    def write(self, frame: Frame, detections: Detections, picture: Array | None) -> None:
+    def write(self, result: Result, picture: Array | None) -> None:
         for writer in self._writers:
-            writer.write(frame, detections, picture)
-        self._end = frame.time + frame.duration
+            writer.write(result, picture)
+        self._end = result.frame.time + result.frame.duration
         if self._sound is not None:
             sounds = self._sound.take(self._end)
             for video in self._videos:

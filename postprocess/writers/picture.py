@@ -6,9 +6,8 @@ import cv2
 
 from tercel.common.arrays import Array
 from tercel.common.text import printable
-from tercel.postprocess.detections import Detections
+from tercel.postprocess.result import Result
 from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to
-from tercel.preprocess.frame import Frame
 from tercel.preprocess.sources.source import Source
 
 
@@ -19,8 +18,9 @@ class PictureWriter(Writer):
         super().__init__(path, source)
         self._written = False
 
-    def write(self, frame: Frame, detections: Detections, picture: Array | None) -> None:
+    def write(self, result: Result, picture: Array | None) -> None:
         assert picture is not None
+        frame = result.frame
         if self._written:
             raise OutputError(holds_one_frame(self._path))
         self._written = True

@@ -14,7 +14,7 @@ from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoRef
 
 from tercel.common.arrays import Array
 from tercel.common.text import printable
-from tercel.postprocess.detections import Detections
+from tercel.postprocess.result import Result
 from tercel.postprocess.writers.sound import SoundWriter
 from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to
 from tercel.preprocess.frame import Frame
@@ -56,8 +56,9 @@ class VideoWriter(Writer):
         self._last_pts = 0
         self._durations: dict[int, int] = {}  # of the frames that are in the encoder, by pts
 
-    def write(self, frame: Frame, detections: Detections, picture: Array | None) -> None:
+    def write(self, result: Result, picture: Array | None) -> None:
         assert picture is not None
+        frame = result.frame
         with writing_to(self._path):
             if self._container is None:
                 self._open(frame)

@@ -11,8 +11,7 @@ import av
 from tercel.common.arrays import Array
 from tercel.common.errors import TercelError
 from tercel.common.text import printable
-from tercel.postprocess.detections import Detections
-from tercel.preprocess.frame import Frame
+from tercel.postprocess.result import Result
 from tercel.preprocess.sources.source import Source
 
 UNFINISHED = ".part"  # after the extension, on a file that its caller will rename
@@ -33,7 +32,7 @@ class Writer(ABC):
         self._source = source
 
     @abstractmethod
-    def write(self, frame: Frame, detections: Detections, picture: Array | None) -> None:
+    def write(self, result: Result, picture: Array | None) -> None:
         """Add a frame. `picture` is the annotated one, for the writers that need it."""
 
     def close(self) -> None:  # noqa: B027

@@ -118,7 +118,7 @@ def best_scaler() -> Scaler:
 
 
 def native_scaler(isa: Isa) -> Scaler:
-    return partial(_run, Kernel(load_kernels([Scale()], isa, _check)[Scale()]))
+    return partial(_run, Kernel(load_kernels([Scale()], isa, check_kernel)[Scale()]))
 
 
 def _run(
@@ -138,7 +138,7 @@ def _run(
     return output
 
 
-def _check(kernels: Addresses, _new: list[Spec]) -> None:
+def check_kernel(kernels: Addresses, _new: list[Spec]) -> None:
     rng = np.random.default_rng(0)
     planes = [rng.integers(0, 256, (18 // step, 150 // step), np.uint8) for step in (1, 2, 2)]
     matrix = fixed_point(np.array([[1, 0.1, 1.4, -190], [1.1, -0.3, -0.7, 130], [1, 2, 0, -250]]))

@@ -1,31 +1,29 @@
-"""Opening whatever a user names as a source, and choosing which of its frames to analyse."""
+"""Opening whatever a user names as a source."""
 
-import math
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
-from itertools import islice
-from numbers import Integral, Real
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from tercel.common.errors import UsageError
-from tercel.common.geometry import Size
+from tercel.common.options import takes
 from tercel.common.text import printable
 from tercel.preprocess.frame import Frame
+from tercel.preprocess.pixels.orientation import CLOCKWISE
 from tercel.preprocess.sources.address import Address, is_address, public
 from tercel.preprocess.sources.files.folder import FrameFolder
 from tercel.preprocess.sources.files.media_file import MediaFile
 from tercel.preprocess.sources.options import SourceOptions
+from tercel.preprocess.sources.selection import chosen_frames
 from tercel.preprocess.sources.source import TIMED_BY_THE_CLOCK, Source
 
 if TYPE_CHECKING:
     from tercel.preprocess.sources.live.usb import FoundCamera
 
 _USB_DEVICE = r"/dev/(video[0-9]+|v4l/.+)"
-_TIME_ROUNDING = 0.001  # seconds: Matroska and FLV store whole milliseconds
 _NO_OPTIONS = SourceOptions()
 _ONLY_FOR_CAMERAS = (
     "A camera's size and frame rate can be set only for a USB camera or picam; leave them out, and"
@@ -33,54 +31,24 @@ _ONLY_FOR_CAMERAS = (
 )
 
 
-def frames(
-    source: str | os.PathLike[str] | int,
-    *,
-    fps: float | None = None,
-    max_frames: int | None = None,
-    camera_size: str | Size | None = None,
-    camera_fps: float | None = None,
-    camera_mode: str | Size | None = None,
-    rotate: int | None = None,
-    source_fps: float | None = None,
-    timeout: float | None = None,
-    verify_tls: bool = False,
-) -> Iterator[Frame]:
+@takes(SourceOptions)
+def frames(source: str | os.PathLike[str] | int, **options: Any) -> Iterator[Frame]:
     """The upright frames of a video, a photo, a folder, a camera, a stream or "-" (standard input).
 
     A camera or stream gives its newest frame each time, and reconnects until the loop is left.
 
-    Args:
-        fps: Give at most this many frames per second of video.
-        max_frames: Stop after giving this many.
-        camera_size, camera_fps: What to ask of a USB or Raspberry Pi camera, such as "1280x720".
-        camera_mode: The Raspberry Pi camera's sensor mode, such as "1640x1232".
-        rotate: Turn the picture clockwise by 90, 180 or 270 degrees, after its own rotation tag.
-        source_fps: The true frame rate of a recording that states none, or a wrong one.
-        timeout: The seconds that a camera or a server may take to answer.
-        verify_tls: Check the certificate of an rtsps:// or https:// address.
-
     Raises:
         TercelError: at once, if the source has no frame that can be read.
     """
-    selection = Selection(fps, max_frames)
-    options = SourceOptions(
-        rotate=rotate,
-        source_fps=source_fps,
-        timeout=timeout,
-        verify_tls=verify_tls,
-        camera_size=camera_size,
-        camera_fps=camera_fps,
-        camera_mode=camera_mode,
-    )
+    given = SourceOptions.given(options)
 
     def read() -> Iterator[Any]:
-        with open_source(source, options) as opened:
+        with open_source(source, given) as opened:
             yield None
-            yield from selection.apply(opened)
+            yield from chosen_frames(opened, given)
 
     reading = read()
-    next(reading)  # from here on, dropping it closes the source
+    next(reading)  # from here on, dropping the generator closes the source
     return reading
 
 
@@ -109,8 +77,10 @@ def open_source(
 
     def open_live() -> Source:
         from tercel.preprocess.sources.live import opening
+        from tercel.preprocess.sources.live.mode import Mode
 
-        mode, timeout = options.mode, options.timeout
+        mode = Mode(options.camera_size, options.camera_fps, options.camera_mode)
+        timeout = options.timeout
         if kind == "picam":
             return opening.open_picam(name, mode, watch, timeout=timeout)
         if kind == "usb":
@@ -127,14 +97,15 @@ def open_source(
         opened.name = "-"
     else:
         opened = open_recording(False) if kind == "path" and not watch else open_live()
-    opened.rotation = options.rotation
+    opened.rotation = CLOCKWISE[options.rotate]
     return opened
 
 
 def _retimed(source: Source, options: SourceOptions) -> Source:
-    if options.rate:
+    if options.source_fps:
+        rate = Fraction(options.source_fps).limit_denominator(1_000_000)
         with ExitStack() as on_refusal:
-            on_refusal.enter_context(source).retime(options.rate)
+            on_refusal.enter_context(source).retime(rate)
             on_refusal.pop_all()
     return source
 
@@ -214,37 +185,3 @@ def _kind_of(
         return "path" if isinstance(source, os.PathLike) or os.path.lexists(text) else "usb"
     devices = (path for path in (text, os.path.realpath(text)) if path.startswith("/dev/"))
     return "usb" if any(re.fullmatch(_USB_DEVICE, path) for path in devices) else "path"
-
-
-@dataclass(frozen=True)
-class Selection:
-    fps: float | None = None
-    max_frames: int | None = None
-
-    def __post_init__(self) -> None:
-        fps: object = self.fps
-        if fps is not None and not (isinstance(fps, Real) and 0 < float(fps) < math.inf):
-            raise UsageError(f"fps is {fps!r}; give a number above 0.")
-        count: object = self.max_frames
-        if count is not None and not (isinstance(count, Integral) and int(count) > 0):
-            raise UsageError(f"max_frames is {count!r}; give a whole number above 0.")
-
-    def apply(self, source: Source) -> Iterator[Frame]:
-        given = source.frames()
-        return islice(_thin(given, self.fps) if self.fps else given, self.max_frames)
-
-    def expected_frames(self, source: Source) -> int | None:
-        count = source.expected_frames
-        if count and self.fps:
-            count = min(count, math.ceil(count * self.fps / source.rate))
-        return min(filter(None, (count, self.max_frames)), default=None)
-
-
-def _thin(source: Iterable[Frame], fps: float) -> Iterator[Frame]:
-    """The first frame in each 1/fps of a second, so that rounding never adds up to a drift."""
-    last_slot = -1
-    for frame in source:
-        slot = math.floor((frame.time + _TIME_ROUNDING) * fps)
-        if slot > last_slot:
-            last_slot = slot
-            yield frame

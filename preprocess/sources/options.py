@@ -1,62 +1,65 @@
 """What a user may ask of a source, beyond naming it."""
 
-import math
+import re
 from dataclasses import dataclass
-from fractions import Fraction
-from numbers import Real
+from functools import partial
+from typing import Annotated, Any, Literal
 
-from tercel.common.errors import UsageError
+from msgspec import Meta
+
 from tercel.common.geometry import Size
-from tercel.preprocess.pixels.orientation import CLOCKWISE, Orientation
-from tercel.preprocess.sources.live.mode import Mode
+from tercel.common.options import Option, Options
+from tercel.common.values import Count, Parse, Positive
 
-SLOWEST_FPS, FASTEST_FPS = 0.0001, 1000  # records give times in whole milliseconds
-LONGEST_TIMEOUT = 600  # seconds
+_LONGEST_SIDE = 16384
+
+_source = partial(Option, section="Source")
+_live = partial(_source, is_live=True)
+
+
+def _size(given: Any) -> Size:
+    """From "1280x720" or (1280, 720)."""
+    text = "x".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
+    width, height = map(int, re.split("[xX\u00d7]", text))
+    if not (0 < width <= _LONGEST_SIDE and 0 < height <= _LONGEST_SIDE):
+        raise ValueError
+    return width, height
+
+
+_SIZE = f"a width and a height such as 1280x720, each at most {_LONGEST_SIDE}"
+_Size = Annotated[Size, Parse(_size), Meta(description=_SIZE)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class SourceOptions:
-    """The options of `tercel detect` under their own names. A bad value raises `UsageError`."""
-
-    rotate: int | None = None
-    source_fps: float | None = None
-    timeout: float | None = None
-    verify_tls: bool = False
-    camera_size: str | Size | None = None
-    camera_fps: float | None = None
-    camera_mode: str | Size | None = None
-
-    def __post_init__(self) -> None:
-        if self.rotate not in (None, *CLOCKWISE):
-            raise UsageError(f"rotate is {self.rotate!r}; give 90, 180 or 270 degrees clockwise.")
-        if self.source_fps is not None and not SLOWEST_FPS <= _real(self.source_fps) <= FASTEST_FPS:
-            raise UsageError(
-                f"source_fps is {self.source_fps!r}; give a number of frames a second from"
-                f" {SLOWEST_FPS} to {FASTEST_FPS}."
-            )
-        if self.timeout is not None and not 0 < _real(self.timeout) <= LONGEST_TIMEOUT:
-            raise UsageError(
-                f"timeout is {self.timeout!r}; give seconds above 0, at most {LONGEST_TIMEOUT}."
-            )
-        if self.verify_tls not in (True, False):
-            raise UsageError(f"verify_tls is {self.verify_tls!r}; give True or False.")
-        _ = self.mode
-
-    @property
-    def rotation(self) -> Orientation:
-        return CLOCKWISE[self.rotate or 0]
-
-    @property
-    def rate(self) -> Fraction | None:
-        if self.source_fps is None:
-            return None
-        return Fraction(float(self.source_fps)).limit_denominator(1_000_000)
-
-    @property
-    def mode(self) -> Mode:
-        return Mode.parse(self.camera_size, self.camera_fps, self.camera_mode)
-
-
-def _real(value: object) -> float:
-    """NaN, which is in no range, for all but a number."""
-    return float(value) if isinstance(value, Real) else math.nan
+class SourceOptions(Options):
+    fps: Annotated[Positive | None, _source("Take at most F frames per second of video.", "F")] = (
+        None
+    )
+    max_frames: Annotated[
+        Count | None, _source("Stop after taking N frames.", "N", not_for_service="it never ends")
+    ] = None
+    rotate: Annotated[
+        Literal[0, 90, 180, 270],
+        Meta(description="90, 180 or 270 degrees clockwise"),
+        _source("Turn the picture clockwise: 90, 180 or 270.", "DEGREES"),
+    ] = 0
+    source_fps: Annotated[
+        float | None,
+        Meta(ge=0.0001, le=1000),  # records give times in whole milliseconds
+        _source("A recording's true rate, if it states none or a wrong one.", "F"),
+    ] = None
+    camera_size: Annotated[_Size | None, _live("The size to ask of a USB or Pi camera.", "WxH")] = (
+        None
+    )
+    camera_fps: Annotated[Positive | None, _live("The frame rate to ask of that camera.", "F")] = (
+        None
+    )
+    camera_mode: Annotated[_Size | None, _live("The Pi camera's sensor mode.", "WxH")] = None
+    timeout: Annotated[
+        float | None,
+        Meta(gt=0, le=600),
+        _live("The seconds that a camera may take to answer.", "S"),
+    ] = None
+    verify_tls: Annotated[bool, _live("Check the certificate of an rtsps or https address.")] = (
+        False
+    )

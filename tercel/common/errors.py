@@ -15,3 +15,11 @@ class ModelError(TercelError):
 
 class InputError(TercelError, ValueError):
     """The arrays given to a network do not fit it."""
+
+
+class KeywordError(UsageError, TypeError):
+    """A function was given a keyword that it does not have."""
+
+
+class TextFileError(TercelError):
+    """A file that a person wrote is unreadable, too large, or not valid YAML."""

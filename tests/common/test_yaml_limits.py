@@ -9,7 +9,7 @@ import yaml
 from tercel import TercelError
 from tercel.app.serve.config.service import read_config
 from tercel.common import yaml_values
-from tercel.common.text import parse_yaml
+from tercel.common.typed_files import parse_yaml
 from tercel.models.labels.files import read_label_file
 from tercel.models.recipe.files import read_recipe
 from tercel.postprocess.scene.files import read_scene
@@ -119,7 +119,7 @@ def test_a_hundred_cameras_may_each_merge_the_one_before(saved):
     first = f"{{source: demo, scene: {{zones: {{a: {{points: {ring(20)}}}}}}}}}"
     cameras = chain(first, "{<<: @, fps: 2}", 99).replace("\na", "\n  a")
     last = read_config(saved(f"cameras:\n  {cameras}")).cameras[99]
-    assert (last.source, last.pipeline.fps, last.pipeline.scene.zones[0].name) == ("demo", 2, "a")
+    assert (last.source, last.options.fps, last.options.scene.zones[0].name) == ("demo", 2, "a")
 
 
 def test_a_config_lists_only_so_many_mistakes(saved):

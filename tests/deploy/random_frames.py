@@ -34,7 +34,7 @@ def main(model, named_size):
         detector = tercel.Detector(model, score=0, threads=int(rng.integers(1, 5)), **options)
         for shape in shapes:
             assert len(detector(random_frame(rng, shape)))
-            sizes.update(detector._engines)
+            sizes.update(detector._finder.model._engines)
     print(json.dumps(sorted(sizes)))
 
 

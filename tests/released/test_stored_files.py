@@ -55,13 +55,17 @@ def test_a_config_means_the_same(monkeypatch, tmp_path):
     gate, hall, demo = config.cameras
     assert [camera.name for camera in config.cameras] == ["gate", "hall", "demo"]
     assert (gate.source, hall.source) == ("rtsp://admin:p%40ss@camera.example/stream", "0")
-    assert Path(gate.detector["model"]) == tmp_path / "red.tflite"
-    assert [gate.detector[key] for key in ("iou", "max_detections", "tiles")] == [0.5, 20, True]
-    assert (gate.pipeline.score, gate.pipeline.fps, gate.pipeline.motion) == (0.3, 5, True)
-    assert [shape.name for shape in gate.pipeline.scene.ignore] == ["bush", "sign"]
-    assert (hall.pipeline.score, hall.pipeline.camera_fps) == (None, 15)
-    assert (hall.detector["input_size"], hall.pipeline.scene.lines[0].name) == (96, "door")
-    assert (demo.detector["model"], demo.detector["as_exported"]) == ("face", True)
+    assert Path(gate.options.model) == tmp_path / "red.tflite"
+    assert [getattr(gate.options, key) for key in ("iou", "max_detections", "tiles")] == [
+        0.5,
+        20,
+        True,
+    ]
+    assert (gate.options.score, gate.options.fps, gate.options.motion) == (0.3, 5, True)
+    assert [shape.name for shape in gate.options.scene.ignore] == ["bush", "sign"]
+    assert (hall.options.chosen().get("score"), hall.options.camera_fps) == (None, 15)
+    assert (hall.options.input_size, hall.options.scene.lines[0].name) == (96, "door")
+    assert (demo.options.model, demo.options.as_exported) == ("face", True)
     assert (config.threads, config.events.dir, config.events.max_mb) == (1, tmp_path / "events", 50)
     assert vars(config.http) == {"host": "0.0.0.0", "port": 8421, "password": "open sesame"}
     mqtt = config.mqtt
@@ -84,7 +88,11 @@ def test_a_batch_resumes_without_doing_its_work_again(bench):
     (receipt,) = Path("batch/.tercel/files").iterdir()
     saved = json.loads(receipt.read_bytes())
     # The model is built anew for each run of the tests, and may not always have the same bytes.
-    model = settle("red.tflite", {}, PipelineOptions())[1]["model"]
+    model = settle(
+        PipelineOptions(
+            model="red.tflite",
+        )
+    )[1]["model"]
     receipt.write_text(receipt.read_text().replace(saved["key"]["model"], model))
     Path("gate.mp4").write_bytes(bytes(saved["size"]))  # so that a redo would fail
     os.utime("gate.mp4", ns=(0, saved["modified_ns"]))

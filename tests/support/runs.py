@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import tercel
 from tercel.app.options.pipeline import PipelineOptions
@@ -20,12 +21,13 @@ def one_box(label="cat"):
     return lambda frame: tercel.Detections([[8, 16, 24, 40]], [0.75], [3], [label])
 
 
+def pipeline_options(watch=False, appear=False, **keywords):
+    return replace(PipelineOptions.given(keywords), watch=watch, appear=appear)
+
+
 def pipeline(source, *outputs, detect=nothing, **keywords):
-    others = {
-        k: keywords.pop(k) for k in keywords.keys() & {"name", "times", "also_read", "totals"}
-    }
-    options = PipelineOptions.as_given(keywords)
-    return Pipeline(source, lambda threads, score: detect, options, outputs, **others)
+    others = {k: keywords.pop(k) for k in keywords.keys() & {"name", "times", "totals"}}
+    return Pipeline(source, pipeline_options(**keywords), outputs, model=detect, **others)
 
 
 def run_pipeline(source, *outputs, **keywords):

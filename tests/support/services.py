@@ -163,6 +163,6 @@ class ServeThread(_Served):
         cv2.setNumThreads(self._cv2_threads)
 
     def _tend(self):
-        while not self.service.stopping:
+        while not self.service.status.stopping:
             self.service.tend()
             time.sleep(0.05)

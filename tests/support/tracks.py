@@ -3,10 +3,11 @@
 import numpy as np
 
 import tercel
-from tercel.app.options.pipeline import PipelineOptions
 from tercel.app.pipeline.track_stage import TrackStage
-from tercel.postprocess.writers.records import Noted, record
+from tercel.postprocess.detections import unchecked
+from tercel.postprocess.records import record
 from tercel.preprocess.frame import picture_of
+from tests.support.runs import pipeline_options
 
 WIDTH, HEIGHT = 640, 480
 GATE = {"lines": {"gate": [[0.5, 0], [0.5, 1]]}}
@@ -24,6 +25,11 @@ def found(*objects):
     return tercel.Detections(boxes, scores, [LABELS.index(label) for label in labels], labels)
 
 
+def candidates(boxes, scores, class_ids, keypoints=None):
+    """As a decoder gives them."""
+    return unchecked(boxes=boxes, scores=scores, class_ids=class_ids, keypoints=keypoints)
+
+
 def walk(*waypoints, speed=10):
     """Points `speed` pixels apart, from each waypoint to the next."""
     points = [tuple(waypoints[0])]
@@ -37,7 +43,7 @@ class Watch:
     """The pipeline's in-order step, fed by hand at ten frames a second."""
 
     def __init__(self, scene=None, source="clip", **options):
-        self.options = PipelineOptions.as_given({"scene": scene, **options})
+        self.options = pipeline_options(scene=scene, **options)
         self.track_stage = TrackStage(source, self.options)
         self.source, self.time, self.connection, self.size = source, 0.0, 0, (WIDTH, HEIGHT)
         self.results, self.records, self.events = [], [], []
@@ -48,9 +54,8 @@ class Watch:
         frame = tercel.Frame(picture, len(self.results), self.time)
         picture_of(frame).connection = self.connection
         result = self.track_stage.follow(frame, detections)
-        noted = Noted.of(result.detections, result.carried, result.events)
         self.results.append(result)
-        self.records.append(record(self.source, frame, noted))
+        self.records.append(record(self.source, result))
         self.events += result.events
         self.time += seconds
         return result

@@ -1,7 +1,6 @@
 """`tercel batch`"""
 
 import logging
-import os
 import sys
 from pathlib import Path
 from time import perf_counter
@@ -9,45 +8,39 @@ from typing import Annotated
 
 from tercel.app.cli.commands.detect import format_profile
 from tercel.app.cli.output.totals import format_totals
-from tercel.app.cli.parsing.declaring import Argument, Option, split_list
-from tercel.app.cli.parsing.options import (
-    DetectorOptions,
-    ExecutorOptions,
-    Model,
-    PipelineFlags,
-    SourceFlags,
-)
+from tercel.app.cli.parsing.declaring import Argument, Without
+from tercel.app.cli.parsing.parameters import Profile
+from tercel.app.options.pipeline import PipelineOptions
 from tercel.common.errors import UsageError
+from tercel.common.options import Option
 from tercel.common.text import counted
+from tercel.common.values import Count, Names, Positive
 from tercel.preprocess.sources.address import is_address
 
 log = logging.getLogger(__name__)
 
 _INPUTS = "Videos, photos and folders, which are searched to any depth."
 _OUT = "The folder for the results, summary.csv and report.html."
-_WRITE = "What to write for each file: any of jsonl, csv and mp4. Default: jsonl."
+_WRITE = "What to write for each file: any of jsonl, csv and mp4."
 _WORKERS = "How many files to work on at once. Default: one for each core."
 _TIMEOUT = "Fail a file that gives no frame for this many seconds. Default: no limit."
 _RAY = "Run on the Ray cluster at HOST:PORT, or start one here with local."
+_LIVE = tuple(name for name, each in PipelineOptions.declared().items() if each.option.is_live)
 
 
 def command(
     inputs: Annotated[list[str], Argument("INPUT...", _INPUTS)],
     *,
-    out: Annotated[Path, Option("--out", "DIR", _OUT)],
-    write: Annotated[str, Option("--write", "A,B", _WRITE)] = "jsonl",
-    workers: Annotated[int | None, Option("--workers", "N", _WORKERS)] = None,
-    ray: Annotated[str | None, Option("--ray", "ADDRESS", _RAY)] = None,
-    timeout: Annotated[float | None, Option("--timeout", "S", _TIMEOUT)] = None,
-    model: Model = None,
-    detector: DetectorOptions,
-    pipeline: PipelineFlags,
-    reading: SourceFlags,
-    executor: ExecutorOptions,
+    out: Annotated[Path, Option(_OUT, "DIR")],
+    write: Annotated[Names, Option(_WRITE, "A,B")] = ("jsonl",),
+    workers: Annotated[Count | None, Option(_WORKERS, "N")] = None,
+    ray: Annotated[str | None, Option(_RAY, "ADDRESS")] = None,
+    timeout: Annotated[Positive | None, Option(_TIMEOUT, "S")] = None,
+    profile: Profile = False,
+    options: Annotated[PipelineOptions, Without(_LIVE)],
 ) -> None:
     """Detect objects in many videos and photos. Run it again to do only what is missing."""
     start = perf_counter()
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the cores go to the workers
     from tercel.app.batch.layout import REPORT
     from tercel.app.batch.run import Resources, run_batch
     from tercel.app.cli.output.batch_progress import Display
@@ -56,11 +49,9 @@ def command(
     if address := next(filter(is_address, inputs), None):
         raise UsageError(f"{address} is not a file or a folder; give it to `tercel detect`.")
     paths = [Path(name) for name in inputs]
-    formats = list(dict.fromkeys(f.lower().lstrip(".") for f in split_list("--write", write)))
-    keywords = detector.keywords() | executor.keywords()
-    resources = Resources(workers, keywords.pop("threads", None), ray, timeout)
-    options = pipeline.keywords() | reading.keywords()
-    job = run_batch(paths, out, formats, model, keywords, options, resources, Display)
+    formats = list(dict.fromkeys(str(name).lower().lstrip(".") for name in write))
+    resources = Resources(workers, options.threads, ray, timeout)
+    job = run_batch(paths, out, formats, options, profile, resources, Display)
 
     done, failed = job.with_status("done"), job.with_status("failed")
     detections = sum(entry.findings.detections for entry in done if entry.findings)

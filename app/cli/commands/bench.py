@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 from tercel.app.cli.output.table import format_table
-from tercel.app.cli.parsing.declaring import Option
-from tercel.app.cli.parsing.options import ExecutorOptions, Inputs, Json, ModelArgument, Shapes
+from tercel.app.cli.parsing.parameters import Inputs, Json, ModelArgument, Shapes
+from tercel.app.options.detector import ExecutorOptions
 from tercel.common.errors import UsageError
+from tercel.common.options import Option
 from tercel.common.text import counted
+from tercel.common.values import Count
 
 
 def command(
     model: ModelArgument,
-    executor: ExecutorOptions,
-    runs: Annotated[int, Option("--runs", "N", "Timed runs. Default: 50.")] = 50,
-    against: Annotated[
-        str | None, Option("--against", "litert", "Time LiteRT too, in turns.")
-    ] = None,
-    profile: Annotated[bool, Option("--profile", None, "Time each layer.")] = False,
+    options: ExecutorOptions,
+    runs: Annotated[Count, Option("Timed runs.", "N")] = 50,
+    against: Annotated[str | None, Option("Time LiteRT too, in turns.", "litert")] = None,
+    profile: Annotated[bool, Option("Time each layer.")] = False,
     inputs: Inputs = None,
     shapes: Shapes = None,
     as_json: Json = False,
@@ -39,7 +39,7 @@ def command(
     given = tensor_files.load_inputs(inputs or [], graph.inputs, given_shapes, model)
     given_shapes |= {name: array.shape for name, array in given.items()}
     arrays = benchmark.sample_inputs(graph, given_shapes) | given
-    plans = plan_network(graph, **executor.keywords())
+    plans = plan_network(graph, options.backend, options.threads)
     runner, threads = Runner(plans), plans.threads
     runner.run(arrays)
 

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Annotated
 
 from tercel.app.cli.output.totals import format_totals
-from tercel.app.cli.parsing.declaring import Argument, Option
-from tercel.app.cli.parsing.options import Json
+from tercel.app.cli.parsing.declaring import Argument
+from tercel.app.cli.parsing.parameters import Json
 from tercel.common.errors import UsageError
+from tercel.common.options import Option
+from tercel.common.values import Share
 
 _RECORDS = "A .jsonl file from detect or batch, or - for standard input."
 _SEVERAL = "give one .jsonl file, or join several with cat and give -."
@@ -20,8 +22,8 @@ _SCORE = "For records without tracks: the lowest score that starts one. Default:
 def command(
     records: Annotated[str, Argument("RECORDS", _RECORDS, _SEVERAL)],
     *,
-    scene: Annotated[Path, Option("--scene", "FILE", _SCENE)],
-    score: Annotated[float | None, Option("--score", "S", _SCORE, is_fraction=True)] = None,
+    scene: Annotated[Path, Option(_SCENE, "FILE")],
+    score: Annotated[Share | None, Option(_SCORE, "S")] = None,
     as_json: Json = False,
 ) -> None:
     """Count crossings and visits again from saved records, without the model."""

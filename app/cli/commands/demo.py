@@ -3,23 +3,28 @@
 import shlex
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 from tercel.app import demo_clip
 from tercel.app.cli.commands import detect
-from tercel.app.cli.parsing.options import ExecutorOptions
+from tercel.app.cli.parsing.declaring import Without
+from tercel.app.options.detector import ExecutorOptions
+from tercel.app.options.pipeline import PipelineOptions
 from tercel.common.errors import TercelError
 
 MODEL = "face"
 VIDEO, RECORDS = Path("demo.mp4"), Path("demo.jsonl")
+_NOT_OFFERED = tuple(PipelineOptions.declared().keys() - ExecutorOptions.declared())
 
 
-def command(executor: ExecutorOptions) -> None:
+def command(options: Annotated[PipelineOptions, Without(_NOT_OFFERED)]) -> None:
     """Fetch a small model and a clip, find the face in it, and write demo.mp4 and demo.jsonl."""
     _refuse_to_overwrite()
     clip = demo_clip.fetch_clip()
     outputs = [str(VIDEO), str(RECORDS)]
-    detect.run(str(clip), outputs, MODEL, executor.keywords())
+    detect.run(str(clip), outputs, replace(options, model=MODEL))
     print(f"Open {VIDEO} to see the result. Next, find everyday objects in a video of your own:")
     print(f"\n    {_program()} detect YOUR_VIDEO.mp4 -o found.mp4 -o found.jsonl\n")
     print(f"Add `-m {MODEL}` for faces, or `-m MODEL.tflite` for any other detector.")

@@ -1,25 +1,19 @@
 """`tercel detect`"""
 
 import logging
-import os
 import sys
 from collections.abc import Sequence
 from time import perf_counter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from tercel.app.cli.output.progress import frame_progress
 from tercel.app.cli.output.table import format_table
-from tercel.app.cli.parsing.declaring import Argument, Option
-from tercel.app.cli.parsing.options import (
-    DetectorOptions,
-    ExecutorOptions,
-    LiveOptions,
-    Model,
-    PipelineFlags,
-    SourceFlags,
-)
+from tercel.app.cli.parsing.declaring import Argument
+from tercel.app.cli.parsing.parameters import Profile
 from tercel.app.cli.parsing.secrets import reveal
+from tercel.app.options.pipeline import PipelineOptions
 from tercel.app.timing import STAGES, StageTimes
+from tercel.common.options import Option
 from tercel.common.text import counted
 
 if TYPE_CHECKING:
@@ -39,26 +33,20 @@ _OUTPUT = "Write .mp4, .mkv, .jpg, .png, .jsonl or .csv, or - for records. May b
 def command(
     source: Annotated[str, Argument("SOURCE", _SOURCE, _SEVERAL)],
     *,
-    output: Annotated[list[str] | None, Option("-o --output", "OUT", _OUTPUT)] = None,
-    model: Model = None,
-    detector: DetectorOptions,
-    pipeline: PipelineFlags,
-    reading: SourceFlags,
-    live: LiveOptions,
-    executor: ExecutorOptions,
+    output: Annotated[list[str] | None, Option(_OUTPUT, "OUT", "-o --output")] = None,
+    profile: Profile = False,
+    options: PipelineOptions,
 ) -> None:
     """Detect objects in a video, photo, camera or stream. With no -o, print a summary."""
-    keywords = detector.keywords() | pipeline.keywords() | executor.keywords()
-    keywords |= reading.keywords() | live.keywords()
-    run(reveal(source), output or [], model, keywords)
+    run(reveal(source), output or [], options, StageTimes() if profile else None)
 
 
-def run(source: str, outputs: Sequence[str], model: str | None, keywords: dict[str, Any]) -> None:
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the cores go to frames and to our own kernels
-    from tercel.app.pipeline.detect import open_pipeline
+def run(
+    source: str, outputs: Sequence[str], options: PipelineOptions, times: StageTimes | None = None
+) -> None:
+    from tercel.app.pipeline.pipeline import Pipeline
 
-    times = StageTimes() if keywords.pop("profile", False) else None
-    pipeline = open_pipeline(source, model, outputs, keywords, times)
+    pipeline = Pipeline(source, options, outputs, times=times)
     # Records on the same terminal would tear the bar.
     expected = 1 if "-" in outputs and sys.stdout.isatty() else pipeline.expected_frames
     start = perf_counter()

@@ -2,7 +2,7 @@
 
 import json
 
-from tercel.app.cli.parsing.options import Json
+from tercel.app.cli.parsing.parameters import Json
 from tercel.common.text import counted
 
 

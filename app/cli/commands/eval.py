@@ -1,36 +1,40 @@
 """`tercel eval`"""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 from tercel.app.cli.output.progress import frame_progress
-from tercel.app.cli.parsing.declaring import Option
-from tercel.app.cli.parsing.options import EvaluationOptions, ExecutorOptions, Json, ModelArgument
+from tercel.app.cli.parsing.parameters import Json, ModelArgument
+from tercel.app.options.detector import DetectorOptions, Score
+from tercel.common.options import Option
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Options(DetectorOptions):
+    score: Score = 0.01  # AP counts weak detections too
 
 
 def command(
     model: ModelArgument,
-    coco: Annotated[Path, Option("--coco", "FILE", "Annotations, as COCO JSON.")],
-    images: Annotated[Path, Option("--images", "DIR", "The folder of their photos.")],
-    detector: EvaluationOptions,
-    executor: ExecutorOptions,
+    coco: Annotated[Path, Option("Annotations, as COCO JSON.", "FILE")],
+    images: Annotated[Path, Option("The folder of their photos.", "DIR")],
+    options: _Options,
     as_json: Json = False,
 ) -> None:
     """Measure a detector's COCO average precision (AP) on annotated photos."""
-    from tercel.app.detection.detector import Detector
-    from tercel.app.tools.evaluation import accuracy as evaluation
+    from tercel.app.detection.finder import Finder
+    from tercel.app.tools.evaluation.accuracy import evaluate, require_pycocotools
     from tercel.app.tools.evaluation.annotations import read_annotations
     from tercel.common.cores import available_cores
 
-    evaluation.require_pycocotools()
+    require_pycocotools()
     annotations = read_annotations(coco, images)
-    options = detector.keywords() | executor.keywords()
-    workers = options.pop("threads", None) or available_cores()
-    finder = Detector(model, threads=1, **options)
+    finder = Finder.load(replace(options, model=model, threads=1), options)
+    workers = options.threads or available_cores()
     with frame_progress(coco.name, len(annotations.images)) as advance:
-        accuracy = evaluation.evaluate(finder, annotations, finder._classes, workers, advance)
+        accuracy = evaluate(finder, annotations, workers, advance)
     if as_json:
         print(json.dumps(asdict(accuracy)))
     else:

@@ -8,48 +8,38 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 from tercel.app.cli.output.table import format_table
-from tercel.app.cli.parsing.declaring import Option
-from tercel.app.cli.parsing.options import (
-    AsExported,
-    Backend,
-    ExecutorOptions,
-    InputSize,
-    Json,
-    Labels,
-    ModelArgument,
-)
+from tercel.app.cli.parsing.declaring import Without
+from tercel.app.cli.parsing.parameters import Json, ModelArgument
+from tercel.app.options.detector import ModelOptions
 from tercel.common.errors import UsageError
+from tercel.common.options import Option
 
 _WIDTH = 100
 
 
 def command(
     model: ModelArgument,
-    recipe: Annotated[
-        bool, Option("--recipe", None, "Print only the recipe, as YAML that -m takes back.")
-    ] = False,
+    recipe: Annotated[bool, Option("Print only the recipe, as YAML that -m takes back.")] = False,
     as_json: Json = False,
-    labels: Labels = None,
-    input_size: InputSize = None,
-    as_exported: AsExported = False,
-    backend: Backend = None,
+    *,
+    options: Annotated[ModelOptions, Without(("threads",))],
 ) -> None:
     """Show a model's tensors, how it is fed and read and why, and what runs each operator."""
     from tercel.app.tools import inspection
 
     if recipe:
-        others = {"--json": as_json, "--input-size": input_size, "--as-exported": as_exported}
-        if given := [flag for flag, value in (others | {"--backend": backend}).items() if value]:
-            raise UsageError(f"{given[0]} has no bearing on --recipe; leave one of them out.")
-        text = inspection.recipe_text(model, labels)
+        if others := ["json"] * as_json + [name for name in options.chosen() if name != "labels"]:
+            flag = f"--{others[0].replace('_', '-')}"
+            raise UsageError(f"{flag} has no bearing on --recipe; leave one of them out.")
+        text = inspection.recipe_text(model, options.labels)
         sys.stdout.buffer.write(text.encode(errors="surrogateescape"))  # UTF-8 in every locale
         return
     report = inspection.inspect(
         model,
-        labels=labels,
-        input_size=input_size,
-        as_exported=as_exported,
-        **ExecutorOptions(backend).keywords(),
+        labels=options.labels,
+        input_size=options.input_size,
+        as_exported=options.as_exported,
+        backend=options.backend,
     )
     print(json.dumps(report) if as_json else "\n\n".join(_sections(report)))
 

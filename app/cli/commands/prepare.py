@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from typing import Annotated
 
 from tercel.app.cli.output.table import format_table
-from tercel.app.cli.parsing.declaring import Option
-from tercel.app.cli.parsing.options import ModelArguments
+from tercel.app.cli.parsing.parameters import ModelArguments
+from tercel.common.options import Option
 from tercel.common.text import counted
+from tercel.common.values import Count
 
 InputSizes = Annotated[
-    list[int] | None,
-    Option("--input-size", "N", "Also prepare a YOLO for this long side. May be repeated."),
+    list[Count] | None,
+    Option("Also prepare a YOLO for this long side. May be repeated.", "N", "--input-size"),
 ]
 
 

@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import Annotated
 
 from tercel.app.cli.output.table import format_table
-from tercel.app.cli.parsing.declaring import Option
-from tercel.app.cli.parsing.options import ExecutorOptions, Inputs, ModelArgument, Shapes
+from tercel.app.cli.parsing.parameters import Inputs, ModelArgument, Shapes
+from tercel.app.options.detector import ExecutorOptions
 from tercel.common.errors import TercelError, UsageError
+from tercel.common.options import Option
 
 
 def command(
     model: ModelArgument,
-    out: Annotated[Path, Option("--out", "DIR", "The folder for the outputs.")],
-    executor: ExecutorOptions,
+    out: Annotated[Path, Option("The folder for the outputs.", "DIR")],
+    options: ExecutorOptions,
     inputs: Inputs = None,
     shapes: Shapes = None,
-    text: Annotated[bool, Option("--text", None, "Write text, not .npy.")] = False,
+    text: Annotated[bool, Option("Write text, not .npy.")] = False,
 ) -> None:
     """Run any network on tensors from files or on a photo, and write each output to NAME.npy."""
     from tercel.app.tools.tensors import files as tensor_files
@@ -39,7 +40,7 @@ def command(
 
     # Files are moved into place once all are written, so a failure leaves earlier results whole.
     with _staging_folder(out) as staging:
-        outputs = load(graph, **executor.keywords()).session().run(arrays)
+        outputs = load(graph, options.backend, options.threads).session().run(arrays)
         for name, values in outputs.items():
             tensor_files.write_tensor(Path(staging, paths[name].name), values, text)
         for path in paths.values():

@@ -1,21 +1,22 @@
 """Makes a click command from a function whose annotations declare its arguments and options.
 
-A parameter is annotated with a type and an `Option` or `Argument`, or with an `OptionGroup`, whose
-fields are annotated that way and which arrives as one object. Every command also gets -v and -q.
+A parameter is annotated with a type and an `Option` or `Argument`. Or it is annotated with a class
+of `Options`, whose fields all become flags and arrive as one object. Every command also gets -v
+and -q.
 """
 
 import inspect
 import logging
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from pathlib import Path
-from types import UnionType
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+import os
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple, get_args, get_origin
 
 import click
 
+from tercel.app.options.pipeline import PipelineOptions
 from tercel.common.errors import UsageError
+from tercel.common.options import Declared, Option, Options
+from tercel.common.values import checked, note_of, unwrap
 
 
 class Argument(NamedTuple):
@@ -24,65 +25,16 @@ class Argument(NamedTuple):
     if_several: str = ""  # the remedy, where only one may be given
 
 
-class Option(NamedTuple):
-    """A number must be above 0, unless it `is_fraction`, from 0 to 1."""
+class Without(NamedTuple):
+    """In `Annotated`, after a class of options: those that the command does not offer."""
 
-    flags: str
-    metavar: str | None
-    help: str
-    section: str = "Options"
-    is_fraction: bool = False
+    names: Collection[str]
 
 
-def split_list(flag: str, text: str) -> list[str]:
-    names = [name.strip() for name in text.split(",") if name.strip()]
-    if not names:
-        raise UsageError(f"{flag} is empty; give names with commas between them.")
-    return names
-
-
-class OptionGroup:
-    """The base of a frozen dataclass."""
-
-    def keywords(self) -> dict[str, Any]:
-        """The options that were given, as the library's functions take them."""
-        given = {name: v for name, v in vars(self).items() if v is not None and v is not False}
-        for name in given.keys() & {"classes", "backend"}:
-            given[name] = split_list(f"--{name}", given[name])
-        return given
-
-
-@dataclass(frozen=True)
-class _Verbosity(OptionGroup):
-    verbose: Annotated[bool, Option("-v --verbose", None, "Log details.")] = False
-    quiet: Annotated[bool, Option("-q --quiet", None, "Log only problems.")] = False
-
-    def __post_init__(self) -> None:
-        if self.verbose and self.quiet:
-            raise UsageError("-v and -q contradict each other; give one of them.")
-        if self.verbose or self.quiet:
-            logging.getLogger("tercel").setLevel(logging.DEBUG if self.verbose else logging.WARNING)
-
-
-class _Number(click.ParamType[float]):
-    name = "number"
-
-    def __init__(self, kind: type, is_fraction: bool) -> None:
-        self._kind, self._is_fraction = kind, is_fraction
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: object) -> float:
-        try:
-            number: float = self._kind(value)
-        except ValueError:
-            number = math.nan
-        if self._is_fraction:
-            fits, wanted = 0 <= number <= 1, "a number from 0 to 1, such as 0.5"
-        else:
-            fits = 0 < number < math.inf
-            wanted = "a whole number above 0" if self._kind is int else "a number above 0"
-        if fits:
-            return number
-        raise UsageError(f"{param.opts[-1] if param else 'It'} is {value!r}; give {wanted}.")
+_VERBOSITY = {
+    "verbose": Declared(bool, False, Option("Log details.", flags="-v --verbose")),
+    "quiet": Declared(bool, False, Option("Log only problems.", flags="-q --quiet")),
+}
 
 
 class _Argument(click.Argument):
@@ -90,7 +42,9 @@ class _Argument(click.Argument):
 
 
 class _Option(click.Option):
-    section = "Options"
+    """To click, every option with a value may repeat. Otherwise it would keep only the last."""
+
+    section, repeats = "Options", False
 
 
 class _Command(click.Command):
@@ -98,15 +52,13 @@ class _Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
-            _, _, given = self.make_parser(ctx).parse_args(list(args))
+            extra = super().parse_args(ctx, args)
         except click.UsageError as error:
-            error.ctx = ctx  # which the parser leaves out of some
+            error.ctx = ctx  # which click leaves out of some
             raise
-        extra = super().parse_args(ctx, args)
-        # Of an option that is given twice, click keeps the last and ignores the first.
+        given = [p for p in self.params if isinstance(p, _Option) and ctx.params[p.name or ""]]
         for option in given:
-            takes_one = isinstance(option, _Option) and not (option.multiple or option.is_flag)
-            if takes_one and given.count(option) > 1:
+            if not (option.is_flag or option.repeats) and len(ctx.params[option.name or ""]) > 1:
                 commas = ", with commas between the names" if option.metavar == "A,B" else ""
                 raise UsageError(f"{option.opts[-1]} is given twice; give it once{commas}.")
         if extra:
@@ -136,55 +88,80 @@ def as_command(
     name: str, function: Callable[..., None], subcommands: list[click.Command], **settings: Any
 ) -> click.Command:
     """The function's docstring is the help. `settings` are click's, for a group."""
-    groups: dict[str, Any] = {}
-    declared: list[inspect.Parameter] = []
-    for parameter in inspect.signature(function, eval_str=True).parameters.values():
-        kind = parameter.annotation
-        if isinstance(kind, type) and issubclass(kind, OptionGroup):
-            groups[parameter.name] = kind
-            declared += inspect.signature(kind).parameters.values()
-        else:
-            declared.append(parameter)
-    declared += inspect.signature(_Verbosity).parameters.values()
+    own = dict(inspect.signature(function).parameters)
+    group, notes = unwrap(own.pop("options").annotation) if "options" in own else (Options, ())
+    # A parameter of the command hides the group's option of the same name.
+    hidden = {*own, *(note_of(notes, Without) or Without(())).names}
+    shared = {key: each for key, each in group.declared().items() if key not in hidden}
+    parameters = [
+        *map(_as_parameter, own.values()),
+        *(_as_option(*each) for each in (shared | _VERBOSITY).items()),
+    ]
+    flags = {p.name: p.opts[-1] for p in parameters}
 
-    def run(**values: Any) -> None:
-        def gather(group: Any) -> Any:
-            return group(**{field.name: values.pop(field.name) for field in fields(group)})
+    def run(verbose: bool, quiet: bool, **values: Any) -> None:
+        _set_verbosity(verbose, quiet)
+        given = {key: value for key, value in values.items() if value not in ((), False)}
+        arguments = {key: _typed(own[key], given[key], flags[key]) for key in own if key in given}
+        if group is not Options:
+            keywords = {key: _single(given[key]) for key in shared if key in given}
+            _limit_blas(group, keywords)
+            arguments["options"] = group.given(keywords, flags.__getitem__)
+        function(**arguments)
 
-        values = {k: list(v) or None if isinstance(v, tuple) else v for k, v in values.items()}
-        gather(_Verbosity)
-        gathered = {name: gather(group) for name, group in groups.items()}
-        function(**values, **gathered)
-
-    settings.update(callback=run, params=list(map(_as_parameter, declared)), help=function.__doc__)
+    settings.update(callback=run, params=parameters, help=function.__doc__)
     settings["short_help"] = (function.__doc__ or "").partition(". ")[0].removesuffix(".") + "."
     if subcommands:
         return _Group(name, subcommands, **settings)
     return _Command(name, **settings)
 
 
-def _as_parameter(parameter: inspect.Parameter) -> click.Parameter:
-    kind, declaration = get_args(parameter.annotation)
-    if isinstance(kind, UnionType):  # with None
-        kind = get_args(kind)[0]
-    repeats = get_origin(kind) is list
-    kind = get_args(kind)[0] if repeats else kind
-    settings: dict[str, Any] = {"metavar": declaration.metavar, "help": declaration.help}
-    # A path's faults are told where it is opened.
-    settings["type"] = click.Path(readable=False, path_type=Path) if kind is Path else kind
-    if isinstance(declaration, Argument):
-        argument = _Argument([parameter.name], True, nargs=-1 if repeats else 1, **settings)
-        argument.if_several = declaration.if_several
-        return argument
+def _set_verbosity(verbose: bool, quiet: bool) -> None:
+    if verbose and quiet:
+        raise UsageError("-v and -q contradict each other; give one of them.")
+    if verbose or quiet:
+        logging.getLogger("tercel").setLevel(logging.DEBUG if verbose else logging.WARNING)
 
-    if kind in (int, float):
-        settings["type"] = _Number(kind, declaration.is_fraction)
-    if parameter.default is parameter.empty:
-        settings["required"] = True
-    elif parameter.default is not None:
-        settings["default"] = parameter.default
-    names = [*declaration.flags.split(), parameter.name]
-    # is_flag=False would make the value optional.
-    option = _Option(names, is_flag=kind is bool or None, multiple=repeats, **settings)
-    option.section = declaration.section
+
+def _limit_blas(group: type[Options], keywords: dict[str, Any]) -> None:
+    """BLAS starts its threads when NumPy is imported, which reading a scene is the first to do.
+
+    A pipeline needs the cores for its frames and for our own kernels.
+    """
+    if threads := "1" if issubclass(group, PipelineOptions) else keywords.get("threads"):
+        os.environ["OPENBLAS_NUM_THREADS"] = threads
+
+
+def _single(given: Any) -> Any:
+    return given[0] if isinstance(given, tuple) else given
+
+
+def _typed(parameter: inspect.Parameter, given: Any, flag: str) -> Any:
+    if get_origin(kind := unwrap(parameter.annotation)[0]) is list:
+        return [checked(get_args(kind)[0], each, flag) for each in given]
+    return checked(parameter.annotation, _single(given), flag)
+
+
+def _as_parameter(parameter: inspect.Parameter) -> click.Parameter:
+    kind, notes = unwrap(parameter.annotation)
+    if option := note_of(notes, Option):
+        return _as_option(parameter.name, Declared(kind, parameter.default, option))
+    metavar, text, if_several = note_of(notes, Argument)
+    count = -1 if get_origin(kind) is list else 1
+    argument = _Argument([parameter.name], True, nargs=count, metavar=metavar, help=text)
+    argument.if_several = if_several
+    return argument
+
+
+def _as_option(name: str, declared: Declared) -> click.Parameter:
+    kind, (_, metavar, flags, section, *_) = unwrap(declared.kind)[0], declared.option
+    option = _Option(
+        [*(flags or f"--{name.replace('_', '-')}").split(), name],
+        help=declared.help,
+        metavar=metavar,
+        required=declared.default is inspect.Parameter.empty,
+        is_flag=kind is bool or None,  # False would make the value optional
+        multiple=kind is not bool,
+    )
+    option.section, option.repeats = section, get_origin(kind) is list
     return option

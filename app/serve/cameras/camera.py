@@ -10,16 +10,16 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
 
-from tercel.app.detection.detector import Detector
+from tercel.app.detection.loaded_model import LoadedModel
 from tercel.app.pipeline.pipeline import Pipeline
 from tercel.app.serve.cameras.fair_semaphore import FairSemaphore
 from tercel.app.serve.cameras.pictures import View, as_jpeg, for_viewing
 from tercel.app.serve.config.cameras import CameraConfig
 from tercel.app.timing import StageTimes
 from tercel.common.errors import TercelError
-from tercel.postprocess.result import Result
-from tercel.postprocess.scene.events import Event, Tally
-from tercel.postprocess.writers.records import rounded_time
+from tercel.postprocess.records import rounded_time
+from tercel.postprocess.result import Event, Result
+from tercel.postprocess.scene.events import Tally
 from tercel.preprocess.sources.live.source import LiveSource
 from tercel.preprocess.sources.source import Health
 
@@ -47,13 +47,13 @@ class Camera:
     def __init__(
         self,
         config: CameraConfig,
-        detector: Detector,
+        model: LoadedModel,
         turns: FairSemaphore,
         totals: Mapping[str, Tally],
         record: Callable[[Iterable[Event], View | None], None],
         observe: Callable[[str, float], None],
     ) -> None:
-        self.config, self.name, self.detector = config, config.name, detector
+        self.config, self.name, self.model = config, config.name, model
         self._record, self._observe = record, observe
         self._times = StageTimes(observe)
         self._turns, self._has_turn = turns, False
@@ -118,7 +118,7 @@ class Camera:
 
     def stuck_seconds(self) -> float:
         """How long frames have waited with no result. A dead camera sends none, so it gives 0."""
-        since, spacing = self._owing_since, 1 / (self.config.pipeline.fps or float("inf"))
+        since, spacing = self._owing_since, 1 / (self.config.options.fps or float("inf"))
         return 0.0 if since is None else max(0.0, time.monotonic() - since - spacing)
 
     def tend(self) -> None:
@@ -167,8 +167,8 @@ class Camera:
     def _watch(self) -> None:
         with Pipeline(
             self.config.source,
-            lambda _threads, _score: self.detector,
-            self.config.pipeline,
+            self.config.options,
+            model=self.model,
             name=self.name,
             times=self._times,
             totals=self._totals,

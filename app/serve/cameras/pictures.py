@@ -8,8 +8,10 @@ import cv2
 import numpy as np
 
 from tercel.common.arrays import Array
+from tercel.postprocess.detections import moved
 from tercel.postprocess.result import Result
 from tercel.preprocess.frame import Frame
+from tercel.preprocess.tensor.feed import Placement
 
 _LONG_SIDES = (640, 1280)  # the least and the most
 _QUALITY = 80
@@ -29,16 +31,8 @@ def for_viewing(result: Result) -> Result:
     method = cv2.INTER_AREA if width < frame.width else cv2.INTER_CUBIC
     picture = cv2.resize(frame.image, (width, height), interpolation=method)
 
-    across, down = width / frame.width, height / frame.height
-    found = result.detections[:]
-    found.boxes *= (across, down, across, down)
-    if found.keypoints is not None:
-        found.keypoints *= (across, down)
-    found._trails = {
-        track_id: tuple((time, x * across, y * down) for time, x, y in trail)
-        for track_id, trail in (found._trails or {}).items()
-    }
-    return replace(result, frame=Frame(picture), detections=found)
+    to_view = Placement((0, 0, width, height), (0, 0, frame.width, frame.height)).to_frame
+    return replace(result, frame=Frame(picture), detections=moved(result.detections, to_view))
 
 
 def as_jpeg(picture: Array) -> bytes:

@@ -1,73 +1,75 @@
-"""Loading each model once, and giving every camera its own view of it."""
+"""Loading each model once, however many cameras use it."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from tercel.app.detection.detector import Detector
+from tercel.app.detection.finder import Finder
+from tercel.app.detection.loaded_model import LoadedModel
+from tercel.app.options.detector import FilterOptions, ModelOptions
 from tercel.app.serve.config.cameras import CameraConfig
-from tercel.app.serve.config.section import ConfigError
+from tercel.app.serve.config.reader import ConfigError
 from tercel.app.serve.config.service import Config
-from tercel.common.errors import ModelError, UsageError
+from tercel.common.errors import ModelError, TextFileError, UsageError
 from tercel.postprocess.scene.shapes import SceneError
+from tercel.preprocess.frame import Frame
 
-# Cameras share a network unless one of these differs.
-_OF_NETWORK = ("model", "labels", "input_size", "as_exported", "backend")
 _FEW_CLASSES = 5
 
 
-def load_detectors(config: Config, threads: int) -> dict[str, Detector]:
+def load_models(config: Config, threads: int) -> dict[str, LoadedModel]:
     """By camera, each using `threads` for a frame.
 
     Raises:
         ConfigError: with every option that does not suit its model.
     """
-    networks: dict[tuple[Any, ...], Detector | None] = {}
-    detectors = {}
+    loaded: dict[ModelOptions, LoadedModel | None] = {}
+    models = {}
     mistakes: list[str] = []
     for camera in config.cameras:
-        key = tuple(map(camera.detector.get, _OF_NETWORK))
-        if key not in networks:
-            networks[key] = _load(camera, threads, mistakes)
-        if network := networks[key]:
-            detectors[camera.name] = _variant(network, camera, mistakes)
+        options = camera.options.only(ModelOptions)
+        if options not in loaded:
+            loaded[options] = _load(camera, replace(options, threads=threads), mistakes)
+        if model := loaded[options]:
+            models[camera.name] = model
+            _check_filter(model, camera, mistakes)
     if mistakes:
         raise ConfigError(config.path, mistakes)
-    for network in filter(None, networks.values()):
-        network(np.zeros((90, 160, 3), np.uint8))  # so that its kernels are compiled by now
-    return detectors
+    for model in filter(None, loaded.values()):
+        Finder(model, FilterOptions())(Frame(np.zeros((90, 160, 3), np.uint8)))  # compiles kernels
+    return models
 
 
-def chosen_labels(detector: Detector) -> Sequence[str]:
+def chosen_labels(model: LoadedModel, camera: CameraConfig) -> Sequence[str]:
     """Those that `classes` names, or all of a model that has only a few."""
-    labels = detector.labels
-    if detector._classes is None:
+    labels, class_ids = model.labels, Finder(model, camera.options).class_ids
+    if class_ids is None:
         return labels if len(labels) <= _FEW_CLASSES else []
-    return [labels[i] if i < len(labels) else str(i) for i in detector._classes]
+    return [labels[i] if i < len(labels) else str(i) for i in class_ids]
 
 
-def _load(camera: CameraConfig, threads: int, mistakes: list[str]) -> Detector | None:
-    options = {key: camera.detector[key] for key in _OF_NETWORK if key in camera.detector}
+def _load(camera: CameraConfig, options: ModelOptions, mistakes: list[str]) -> LoadedModel | None:
     try:
-        return Detector(**options, threads=threads)
-    except (ModelError, UsageError) as error:
-        mistakes.append(f"{', '.join(map(camera.key, options)) or 'model'}: {error}")
+        model = LoadedModel(options)
+    except (ModelError, TextFileError, UsageError) as error:
+        keys = [camera.key(name) for name in options.chosen() if name != "threads"]
+        mistakes.append(f"{', '.join(keys) or 'model'}: {error}")
         return None
+    model.log_choices()
+    return model
 
 
-def _variant(network: Detector, camera: CameraConfig, mistakes: list[str]) -> Detector:
-    options = {key: value for key, value in camera.detector.items() if key not in _OF_NETWORK}
-    for key in list(options):
+def _check_filter(model: LoadedModel, camera: CameraConfig, mistakes: list[str]) -> None:
+    """Each option is tried alone, so that a mistake is told with its own key."""
+    class_ids = None
+    for name, value in camera.options.only(FilterOptions).chosen().items():
         try:
-            network._variant(**{key: options[key]})
+            class_ids = Finder(model, FilterOptions(**{name: value})).class_ids or class_ids
         except UsageError as error:
-            mistakes.append(f"{camera.key(key)}: {error}")
-            del options[key]
-    detector = network._variant(score=camera.pipeline.detector_score, **options)
-    if camera.pipeline.scene:
+            mistakes.append(f"{camera.key(name)}: {error}")
+    if camera.options.scene:
         try:
-            camera.pipeline.scene.check_classes(detector.labels, detector._classes)
+            camera.options.scene.check_classes(model.labels, class_ids)
         except SceneError as error:
             mistakes.append(f"{camera.key('scene')}: {error}")
-    return detector

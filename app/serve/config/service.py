@@ -3,41 +3,94 @@
 import ipaddress
 import re
 import ssl
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from tercel.app.serve.config import section
+from msgspec import Meta
+
+from tercel.app.options.pipeline import PipelineOptions
 from tercel.app.serve.config.cameras import CameraConfig, CameraReader
-from tercel.app.serve.config.section import ConfigError, Reader, read_section
+from tercel.app.serve.config.reader import ConfigError, ConfigReader, text
 from tercel.app.serve.config.variables import mask
-from tercel.common.errors import ModelError, UsageError
-from tercel.common.text import parse_yaml, read_text
+from tercel.common.errors import TextFileError, UsageError
+from tercel.common.text import read_text
+from tercel.common.typed_files import NEVER_BLANK, Read, is_blank, parse_yaml
+from tercel.common.values import Count, MistakeError, Parse, PlacedError
+
+
+def _host(given: Any) -> str:
+    host = str.strip(given).strip("[]")
+    with suppress(ValueError):
+        ipaddress.ip_address(host)
+        return host
+    if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?", host, re.ASCII):
+        raise MistakeError(
+            "is not a bare name or address; leave out any scheme, and give the port and the login"
+            " under their own keys."
+        )
+    return host
+
+
+def _password(given: Any, place: str) -> str:
+    if is_blank(given):  # also what YAML makes of one that starts with #, ! or &
+        raise MistakeError("is empty or null; put the password in quotes, or leave the key out.")
+    return text(given)
+
+
+def _prefix(given: Any) -> str:
+    prefix = str.strip(given, "/")
+    if not (re.fullmatch(r"[^$+#][^+#]{0,200}", prefix) and prefix.isprintable()):
+        raise ValueError
+    return prefix
+
+
+_Host = Annotated[str, Parse(_host), Meta(description="a name or an address")]
+_Port = Annotated[int, Meta(ge=1, le=65535, description="a port from 1 to 65535")]
+_Password = Annotated[str | None, Read(_password), NEVER_BLANK]
+_Megabytes = Annotated[
+    float, Meta(ge=0.1, le=1e9, description="a number of megabytes, 0.1 or more")
+]
+_Prefix = Annotated[
+    str, Parse(_prefix), Meta(description="the start of a topic, without +, # or a first $")
+]
 
 
 @dataclass(frozen=True)
 class EventsConfig:
-    dir: Path
-    max_mb: float = 1000
+    dir: Path = Path("events")
+    max_mb: _Megabytes = 1000
 
 
 @dataclass(frozen=True)
 class HttpConfig:
-    host: str = "127.0.0.1"
-    port: int = 8420
-    password: str | None = field(default=None, repr=False)
+    host: _Host = "127.0.0.1"
+    port: _Port = 8420
+    password: _Password = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.password is None and not is_loopback(self.host):
+            raise ValueError(
+                f"host is {self.host}, which other machines can reach; add http.password, or leave"
+                " the host out to listen on 127.0.0.1."
+            )
 
 
-@dataclass(frozen=True)
+@dataclass
 class MqttConfig:
-    host: str
-    port: int
+    host: _Host
+    port: _Port = 0  # the usual one, which depends on `tls`
     username: str | None = None
-    password: str | None = field(default=None, repr=False)
+    password: _Password = field(default=None, repr=False)
     tls: ssl.SSLContext | None = None
-    prefix: str = "tercel"
+    prefix: _Prefix = "tercel"
+
+    def __post_init__(self) -> None:
+        if self.password and not self.username:
+            raise ValueError("password needs mqtt.username; add that.")
+        self.port = self.port or (8883 if self.tls else 1883)
 
 
 @dataclass(frozen=True)
@@ -57,69 +110,49 @@ _HOMES = {
     **dict.fromkeys(("host", "port", "password"), "`http:` or `mqtt:`"),
     **dict.fromkeys(("username", "tls", "prefix"), "`mqtt:`"),
 }
+_NOT_FOR_SERVICE = {
+    "profile": "/metrics gives the time of each stage",
+    "output": "it keeps no video",
+    **{name: each.option.not_for_service for name, each in PipelineOptions.declared().items()},
+}
+_SECTIONS = ("cameras", "events", "http", "mqtt")
 _ADVICE = {
     **{key: f"belongs under {home}; indent it there." for key, home in _HOMES.items()},
     **dict.fromkeys(
-        ("threads", "cameras", "events", "http", "mqtt"),
+        ("threads", *_SECTIONS),
         "is for the whole service; move it to the top level, with no indent.",
     ),
-    "max_frames": "cannot apply, since the service never ends; leave it out.",
-    "show": "cannot apply; the service's page shows the cameras.",
-    "profile": "cannot apply; /metrics gives the time of each stage.",
-    "output": "cannot apply, since the service keeps no video; leave it out.",
+    **{
+        key: f"cannot apply to the service, since {reason}; leave it out."
+        for key, reason in _NOT_FOR_SERVICE.items()
+        if reason
+    },
 }
-
-_port = section.number(1, 65535, "a port from 1 to 65535", whole=True)
-_megabytes = section.number(0.1, 1e9, "a number of megabytes, 0.1 or more")
 
 
 def read_config(path: Path) -> Config:
     """Raises `ConfigError` with every mistake that shows without loading a model."""
     try:
         document = parse_yaml(mask(read_text(path, "config")), path, holds_secrets=True)
-    except ModelError as error:
+    except TextFileError as error:
         raise UsageError(str(error)) from None
-    if not isinstance(document, dict):
-        document = {}
 
     folder = path.absolute().parent
-    cameras = CameraReader(folder)
-    mistakes: list[str] = []
-    sections = dict.fromkeys(("cameras", "events", "http", "mqtt"), lambda given: given)
-    readers = {**sections, "threads": section.count, **cameras.options}
-    top = read_section(document, "", readers, mistakes, _ADVICE)
-    shared = {key: value for key, value in top.items() if key in cameras.options}
-
-    def read(name: str, readers: Mapping[str, Reader]) -> dict[str, Any]:
-        values = read_section(top.get(name), f"{name}.", readers, mistakes, _ADVICE)
-        return {key: value for key, value in values.items() if value is not None}
-
-    camera_configs = cameras.read(top.get("cameras"), shared, mistakes, _ADVICE)
-    events = read("events", {"dir": cameras.beside, "max_mb": _megabytes})
-    login = {"host": _host, "port": _port, "password": section.secret}
-    http = HttpConfig(**read("http", login))
-    if not is_loopback(http.host) and http.password is None and "password" not in top["http"]:
-        mistakes.append(
-            f"http.host is {http.host}, which other machines can reach; add http.password, or"
-            " leave the host out to listen on 127.0.0.1."
-        )
-    tls: Reader = partial(_tls, cameras=cameras)
-    mqtt = read("mqtt", {**login, "username": section.text, "tls": tls, "prefix": _prefix})
-    if "mqtt" in top and section.lacks(top["mqtt"], "host"):
-        mistakes.append("mqtt.host is missing; give the broker's name or address.")
-    if "password" in mqtt and section.lacks(top["mqtt"], "username"):
-        mistakes.append("mqtt.password needs mqtt.username; add that.")
-    if mistakes:
-        raise ConfigError(path, mistakes)
-
-    return Config(
-        path,
-        camera_configs,
-        top.get("threads"),
-        EventsConfig(**{"dir": folder / "events", **events}),
-        http,
-        MqttConfig(**{"port": 8883 if "tls" in mqtt else 1883, **mqtt}) if mqtt else None,
-    )
+    reader = ConfigReader(folder, _ADVICE)
+    cameras = CameraReader(reader)
+    kinds = {**dict.fromkeys(_SECTIONS, Any), "threads": Count, **cameras.kinds}
+    top = reader.section(kinds, document if isinstance(document, dict) else {})
+    shared = {key: value for key, value in top.items() if key in cameras.kinds}
+    camera_configs = cameras.read(top.get("cameras"), shared)
+    beside = Read(lambda given, place: reader.beside(given))
+    events = reader.struct(EventsConfig, top.get("events"), "events", dir=beside)
+    http = reader.struct(HttpConfig, top.get("http"), "http")
+    tls = Read(partial(_tls, reader))
+    mqtt = reader.struct(MqttConfig, top["mqtt"], "mqtt", tls=tls) if "mqtt" in top else None
+    if reader.mistakes:
+        raise ConfigError(path, reader.mistakes)
+    events = replace(events, dir=folder / events.dir)
+    return Config(path, camera_configs, top.get("threads"), events, http, mqtt)
 
 
 def is_loopback(host: str) -> bool:
@@ -129,38 +162,16 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def _host(given: Any) -> str:
-    host = section.text(given).strip().strip("[]")
+def _tls(reader: ConfigReader, given: Any, place: str) -> ssl.SSLContext | None:
+    with suppress(PlacedError):  # it is neither true nor false
+        return ssl.create_default_context() if reader.convert(bool, given, place) else None
     try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?", host, re.ASCII):
-            raise UsageError(
-                "is not a bare name or address; leave out any scheme, and give the port and the"
-                " login under their own keys."
-            ) from None
-    return host
-
-
-def _tls(given: Any, cameras: CameraReader) -> ssl.SSLContext | None:
-    if section.is_boolean(given):
-        return ssl.create_default_context() if section.boolean(given) else None
-    try:
-        context = ssl.create_default_context(cafile=cameras.beside(given))
+        context = ssl.create_default_context(cafile=reader.beside(given))
     except OSError:
-        raise UsageError(
-            f"is {section.shown(given)}; give true, false, or the PEM file of the authority that"
+        raise MistakeError(
+            f"is {reader.shown(given)}; give true, false, or the PEM file of the authority that"
             " signed the broker's certificate."
         ) from None
     # Python 3.13 would refuse the authorities that people make with the usual openssl recipe.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context
-
-
-def _prefix(given: Any) -> str:
-    prefix = section.text(given).strip("/")
-    if not re.fullmatch(r"[^$+#][^+#]{0,200}", prefix) or not prefix.isprintable():
-        raise UsageError(
-            f"is {section.shown(given)}; give the start of a topic, without +, # or a first $."
-        )
-    return prefix

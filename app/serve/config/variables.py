@@ -7,7 +7,7 @@ loses its braces, which would end a `{host: ..., password: ${NAME}}` too early.
 import os
 import re
 
-from tercel.common.errors import UsageError
+from tercel.common.values import MistakeError
 from tercel.preprocess.sources.address import fill_in
 
 # Private-use characters, which YAML takes as ordinary letters.
@@ -26,10 +26,12 @@ def as_written(masked: str) -> str:
 def expand(masked: str, *, is_source: bool = False) -> str:
     """The text with each variable's value, and with `${` for each `$${`."""
     if "${" in masked:
-        raise UsageError("has a ${ that starts no variable; write ${NAME}, or $${ for a plain ${.")
+        raise MistakeError(
+            "has a ${ that starts no variable; write ${NAME}, or $${ for a plain ${."
+        )
     template = as_written(masked.replace(_ESCAPED, "${}"))
     if unset := [name for name in _REFERENCE.findall(template) if name not in os.environ]:
-        raise UsageError(
+        raise MistakeError(
             f"needs {' and '.join(dict.fromkeys(unset))} from the environment, where it is not"
             " set; set it before Tercel starts."
         )

@@ -15,6 +15,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from tercel.common.atomic import replacing
+
 Record = dict[str, Any]
 
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
@@ -64,20 +66,10 @@ def write_all(file: BinaryIO, content: bytes) -> None:
 
 
 def replace_file(path: Path, pieces: Iterable[bytes]) -> None:
-    """Whenever power is lost, the file has its old content or the new."""
     draft = path.with_name(".tercel-draft")
-    try:
-        with open_plain(draft, "wb") as file:
-            for piece in pieces:
-                write_all(file, piece)
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    with suppress(OSError):  # some file systems cannot
-        os.fsync(folder)
-    os.close(folder)
+    with replacing(path, draft), open_plain(draft, "wb") as file:
+        for piece in pieces:
+            write_all(file, piece)
 
 
 def days_in(folder: Path) -> list[str]:

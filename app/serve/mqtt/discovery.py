@@ -59,7 +59,7 @@ def _entities(prefix: str, camera: CameraConfig, classes: Sequence[str]) -> Iter
     for label in classes:
         present = f"value_json.objects.get({_literal(label)}, 0)"
         yield _sensor(f"class/{label}", f"{label} count", present)
-    scene = camera.pipeline.scene
+    scene = camera.options.scene
     for zone in scene.zones if scene else ():
         inside = f"value_json.zones.get({_literal(zone.name)}, dict()).values() | sum"
         yield _sensor(f"zone/{zone.name}/count", f"{zone.name} count", inside)

@@ -1,7 +1,6 @@
 """What /metrics tells Prometheus."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client import disable_created_metrics as disable_creation_times
@@ -9,9 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from tercel.app.serve.events.day_files import Record
-
-if TYPE_CHECKING:
-    from tercel.app.serve.service import Service
+from tercel.app.serve.status import Status
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _OF_A_CAMERA = {
@@ -28,9 +25,9 @@ _OF_A_CAMERA = {
 class Metrics(Collector):
     """Counts that the service keeps anyway are read only when they are asked for."""
 
-    def __init__(self, service: "Service") -> None:
+    def __init__(self, status: Status) -> None:
         disable_creation_times()  # type: ignore[no-untyped-call]
-        self._service = service
+        self._status = status
         self.registry = registry = CollectorRegistry()
         registry.register(self)
         ProcessCollector("tercel", registry=registry)
@@ -60,10 +57,10 @@ class Metrics(Collector):
         self._events.labels(event["source"], event["type"]).inc()
 
     def collect(self) -> Iterator[Metric]:
-        service = self._service
+        status = self._status
         families = [_family(name, text, "camera") for name, text in _OF_A_CAMERA.items()]
         objects = _family("objects", "Objects in view now.", "camera", "label")
-        for name, camera in service.cameras.items():
+        for name, camera in status.cameras.items():
             health = camera.health
             values = (health.online, camera.fps, health.frames, camera.frames, health.dropped)
             for family, value in zip(
@@ -74,10 +71,10 @@ class Metrics(Collector):
                 objects.add_metric([name, label], count)
         yield from (*families, objects)
 
-        store, publisher = service.store, service.publisher
+        store, publisher = status.store, status.publisher
         yield _single("disk_used_bytes", "The size of the events folder.", store.quota.used)
         yield _single("disk_errors_total", "Failed writes to the events folder.", store.errors)
-        yield _single("mjpeg_viewers", "Open MJPEG streams.", service.viewers)
+        yield _single("mjpeg_viewers", "Open MJPEG streams.", status.viewers)
         if publisher:
             yield _single("mqtt_connected", "1 while connected.", publisher.connected)
             again = max(publisher.connections - 1, 0)

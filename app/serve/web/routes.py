@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
@@ -20,12 +20,11 @@ from tercel.app.serve.cameras.camera import Camera
 from tercel.app.serve.cameras.pictures import View
 from tercel.app.serve.events.day_files import read_snapshot
 from tercel.app.serve.events.writer import RECENT_EVENTS
+from tercel.app.serve.status import Status
 from tercel.app.serve.web.guard import Guard
+from tercel.app.serve.web.metrics import Metrics
 from tercel.postprocess.draw.detections import class_colour
 from tercel.postprocess.scene.shapes import Scene
-
-if TYPE_CHECKING:
-    from tercel.app.serve.service import Service
 
 MOST_VIEWERS = 64
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
@@ -36,27 +35,27 @@ _POLL_SECONDS = 0.02
 class _Stream(StreamingResponse):
     """Takes a viewer's place in the same step as it finds one free, so no two can take the last."""
 
-    def __init__(self, service: "Service", parts: AsyncIterator[bytes] | Iterator[bytes]) -> None:
+    def __init__(self, status: Status, parts: AsyncIterator[bytes] | Iterator[bytes]) -> None:
         super().__init__(parts, media_type="multipart/x-mixed-replace; boundary=frame")
-        self._service = service
+        self._status = status
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._service.viewers >= MOST_VIEWERS:
+        if self._status.viewers >= MOST_VIEWERS:
             refusal = PlainTextResponse(f"{MOST_VIEWERS} streams are open already.", 503)
             await refusal(scope, receive, send)
             return
-        self._service.viewers += 1
+        self._status.viewers += 1
         try:
             await super().__call__(scope, receive, send)
         finally:
-            self._service.viewers -= 1
+            self._status.viewers -= 1
 
 
 class Routes:
     """Nothing here may block the event loop: pictures and the disk each have one other thread."""
 
-    def __init__(self, service: "Service") -> None:
-        self._service = service
+    def __init__(self, status: Status, metrics: Metrics) -> None:
+        self._status, self._registry = status, metrics.registry
         self._files = {
             file.name: file.read_bytes()
             for file in (files(__package__) / "page").iterdir()
@@ -81,7 +80,7 @@ class Routes:
             "/page/{name}": self._file,
         }
         routes = [Route(path, handler) for path, handler in handlers.items()]
-        return Guard(Starlette(routes=routes), self._service.config.http)
+        return Guard(Starlette(routes=routes), self._status.config.http)
 
     def close(self) -> None:
         for pool in (self._encoding, self._reading):
@@ -94,23 +93,23 @@ class Routes:
 
     async def _health(self, request: Request) -> Response:
         """Open to all, so it names nothing."""
-        is_healthy = self._service.trouble() is None
+        is_healthy = self._status.trouble() is None
         return JSONResponse({"healthy": is_healthy}, 200 if is_healthy else 503)
 
     async def _metrics(self, request: Request) -> Response:
         encode, media_type = choose_encoder(request.headers.get("accept", ""))
-        content = encode(self._service.metrics.registry)
+        content = encode(self._registry)
         return Response(content, headers={"content-type": media_type})
 
     async def _cameras(self, request: Request) -> Response:
-        return JSONResponse({name: each.summary() for name, each in self._service.cameras.items()})
+        return JSONResponse({name: each.summary() for name, each in self._status.cameras.items()})
 
     async def _events(self, request: Request) -> Response:
         limit, camera = request.query_params.get("limit", "100"), request.query_params.get("camera")
         if not (limit.isdecimal() and len(limit) < 9 and 1 <= int(limit) <= RECENT_EVENTS):
             raise HTTPException(400, f"limit must be a number from 1 to {RECENT_EVENTS}.")
         name = self._camera(camera).name if camera else None
-        return JSONResponse(self._service.event_writer.recent(name, int(limit)))
+        return JSONResponse(self._status.event_writer.recent(name, int(limit)))
 
     async def _picture(self, request: Request) -> Response:
         camera = self._camera(request.path_params["camera"])
@@ -124,13 +123,13 @@ class Routes:
 
     async def _stream(self, request: Request) -> Response:
         camera = self._camera(request.path_params["camera"])
-        return _Stream(self._service, self._parts(camera) if request.method == "GET" else iter(()))
+        return _Stream(self._status, self._parts(camera) if request.method == "GET" else iter(()))
 
     async def _parts(self, camera: Camera) -> AsyncIterator[bytes]:
         """A slow viewer asks for its next part late, and so skips frames."""
         shown = None
         yield b"--frame\r\n"
-        while not self._service.stopping:
+        while not self._status.stopping:
             if (view := camera.view) is None or view.number == shown:
                 await asyncio.sleep(_POLL_SECONDS)
                 continue
@@ -141,7 +140,7 @@ class Routes:
 
     async def _snapshot(self, request: Request) -> Response:
         place = (
-            self._service.store.folder,
+            self._status.store.folder,
             request.path_params["day"],
             request.path_params["name"],
         )
@@ -152,31 +151,31 @@ class Routes:
         return Response(content, headers=headers, media_type="image/jpeg")
 
     async def _state(self, request: Request) -> Response:
-        service = self._service
-        store, publisher = service.store, service.publisher
-        problems = [service.trouble(), store.problem, publisher and publisher.problem]
+        status = self._status
+        store, publisher = status.store, status.publisher
+        problems = [status.trouble(), store.problem, publisher and publisher.problem]
         camera = request.query_params.get("camera") or None
         state = {
-            "cameras": [_for_page(camera) for camera in service.cameras.values()],
-            "events": service.event_writer.recent(camera, _EVENTS_ON_PAGE),
-            "disk": {"used_mb": store.quota.used / 1e6, "max_mb": service.config.events.max_mb},
+            "cameras": [_for_page(camera) for camera in status.cameras.values()],
+            "events": status.event_writer.recent(camera, _EVENTS_ON_PAGE),
+            "disk": {"used_mb": store.quota.used / 1e6, "max_mb": status.config.events.max_mb},
             "mqtt": publisher and {"connected": publisher.connected, "waiting": publisher.waiting},
             "problems": list(filter(None, problems)),
         }
         return JSONResponse(state)
 
     def _camera(self, name: str) -> Camera:
-        if name not in self._service.cameras:
+        if name not in self._status.cameras:
             raise HTTPException(404, "There is no such camera; /api/cameras lists them.")
-        return self._service.cameras[name]
+        return self._status.cameras[name]
 
     async def _jpeg(self, view: View, annotated: bool = True) -> bytes:
         return await asyncio.wrap_future(self._encoding.submit(view.jpeg, annotated))
 
 
 def _for_page(camera: Camera) -> dict[str, Any]:
-    summary, labels = camera.summary(), list(camera.detector.labels)
-    scene = camera.config.pipeline.scene or Scene()
+    summary, labels = camera.summary(), list(camera.model.labels)
+    scene = camera.config.options.scene or Scene()
     return summary | {
         "name": camera.name,
         **camera.geometry,

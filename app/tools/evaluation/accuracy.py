@@ -3,16 +3,17 @@
 import contextlib
 import io
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from tercel.app.detection.detector import Detector
+from tercel.app.detection.finder import Finder
 from tercel.app.tools.evaluation.annotations import AnnotationError, Annotations, Image
 from tercel.common.errors import TercelError
 from tercel.models.labels import coco
 from tercel.models.labels.classes import spelling
+from tercel.preprocess.frame import Frame
 
 logger = logging.getLogger(__name__)
 
@@ -67,17 +68,16 @@ def match_categories(labels: Sequence[str], annotations: Annotations) -> dict[in
 
 
 def evaluate(
-    detector: Detector,
+    finder: Finder,
     annotations: Annotations,
-    class_ids: Collection[int] | None = None,
     workers: int = 1,
     advance: Callable[[], None] = lambda: None,
 ) -> Accuracy:
-    """Over the categories that the model has a class for, or only those of `class_ids`."""
-    matched = match_categories(detector.labels, annotations)
+    """Over the categories that the model has a class for, or only those that the finder keeps."""
+    matched = match_categories(finder.labels, annotations)
     used = {annotation.category_id for annotation in annotations.objects}
-    if class_ids is not None:
-        matched = {i: category for i, category in matched.items() if i in class_ids}
+    if finder.class_ids:
+        matched = {i: category for i, category in matched.items() if i in finder.class_ids}
     elif missed := [c.name for c in annotations.categories if c.id in used - {*matched.values()}]:
         names = ", ".join(missed[:5]) + (", ..." if len(missed) > 5 else "")
         logger.warning("Left out, since the model has no such class: %s.", names)
@@ -86,7 +86,7 @@ def evaluate(
         raise AnnotationError(f"{annotations.path} has no object of these classes; choose others.")
 
     def detect(image: Image) -> list[dict[str, Any]]:
-        found = detector(annotations.read_photo(image))
+        found = finder(Frame(annotations.read_photo(image)))
         rows = zip(found.boxes.tolist(), found.scores.tolist(), found.class_ids, strict=True)
         return [
             _record(image.id, matched[i], [x1, y1, x2 - x1, y2 - y1]) | {"score": score}

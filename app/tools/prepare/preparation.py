@@ -30,7 +30,7 @@ from tercel.preprocess.pixels import scaling
 _log = logging.getLogger(__name__)
 
 # The kernels that work on frames rather than in a network.
-FRAME_KERNELS: dict[Spec, Check] = {scaling.Scale(): scaling._check}
+FRAME_KERNELS: dict[Spec, Check] = {scaling.Scale(): scaling.check_kernel}
 
 
 class Prepared(NamedTuple):

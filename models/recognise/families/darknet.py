@@ -19,7 +19,7 @@ def propose(evidence: Evidence) -> Proposal | None:
         "darknet",
         f"raw maps of {maps[0].channels} channels at strides {', '.join(map(str, strides))}",
         likely=raw and len(evidence.heads) <= len(maps),
-        lacks_anchors="looks like a raw Darknet (YOLO) head, whose anchors are not in the file",
+        lacks_anchors="looks like a raw Darknet YOLO, whose anchors are not in the file",
     )
     # YOLOv5 and its successors use SiLU; Darknet's own networks use leaky ReLU or Mish.
     silu = {"LOGISTIC", "MUL"} <= evidence.ops and "LEAKY_RELU" not in evidence.ops

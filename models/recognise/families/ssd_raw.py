@@ -36,7 +36,7 @@ def propose(evidence: Evidence) -> Proposal | None:
         "ssd-raw",
         "box codes and class scores for each anchor, with nothing that decodes them",
         likely=evidence.metadata.decoding is None,
-        lacks_anchors="is an SSD or EfficientDet head whose anchors are not in the file",
+        lacks_anchors="is an SSD or EfficientDet whose anchors are not in the file",
     )
     choose_input(proposal, evidence, SSD_INPUT, varies=True, takes_bytes=True)
     background = width > 1 and width not in (80, 90) and not efficientdet

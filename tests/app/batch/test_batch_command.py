@@ -86,7 +86,7 @@ def test_only_what_changes_results_causes_a_redo(bench):
 
 def test_any_other_option_enters_the_key(bench):
     def key(model="red.tflite", pipeline=None, **options):
-        return settle(model, options, PipelineOptions.as_given(pipeline or {}))[1]
+        return settle(PipelineOptions.given({"model": model, **options, **(pipeline or {})})).key
 
     Path("scene.yaml").write_text("ignore: {a: [[0, 0], [1, 0], [1, 1]]}")
     Path("red.yaml").write_text("model: red.tflite\ninput: {fit: stretch}\n")

@@ -42,7 +42,7 @@ def test_files_that_hang_fail_alone_and_the_limit_is_not_in_the_key(bench):
 
 def test_frames_that_fps_passes_over_count_as_progress(bench):
     (item,) = find_inputs([clip("a.mp4", 30)], Path("out"))
-    worker = Worker(settle("red.tflite", {}, PipelineOptions(fps=0.5))[0])
+    worker = Worker(settle(PipelineOptions(model="red.tflite", fps=0.5))[0])
     positions = []
     task = Task(item, ("jsonl",), None, Path("draft").absolute())
     assert worker(task, lambda share: positions.append(worker.position())).findings.frames == 2

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import tercel
+from tercel.app.detection.finder import Finder
 from tercel.app.detection.variants import ModelVariants
+from tercel.app.options.detector import FilterOptions
 from tercel.common.errors import UsageError
 from tercel.models.recognise import evidence
 from tercel.preprocess.frame import Frame
@@ -85,7 +87,7 @@ def test_boxes_are_clipped_to_the_frame():
 def test_anamorphic_frames_are_seen_as_they_are_shown():
     detector = tercel.Detector(content("yolov8"))
     found = detector(Frame(scene(256, 256, (100, 60, 170, 200)), pixel_aspect=2))
-    assert list(detector._engines)[-1] == (128, 64)
+    assert list(detector._finder.model._engines)[-1] == (128, 64)
     np.testing.assert_allclose(found.boxes, [[100, 60, 170, 200]], atol=2)
 
 
@@ -98,7 +100,7 @@ def test_threads_share_a_detector_across_more_shapes_than_it_keeps():
         results = list(pool.map(lambda job: detector(scene(*job[0], job[1])), jobs))
     for (_, box), found in zip(jobs, results, strict=True):
         np.testing.assert_allclose(found.boxes, [box], atol=1)
-    assert len(detector._engines) == 8
+    assert len(detector._finder.model._engines) == 8
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
@@ -151,14 +153,15 @@ def test_an_option_that_cannot_apply_is_an_error(case, options, message):
         tercel.Detector(content(case), **options)
 
 
-def test_variants_share_one_network_and_equal_detectors_of_their_own():
+def test_finders_share_one_model_and_equal_detectors_of_their_own():
     model, picture = car_park(), np.zeros((100, 240, 3), np.uint8)
     first = tercel.Detector(model, score=0.94)
     choices = [{}, {"classes": ["person"]}, {"iou": 1}, {"max_detections": 3}, {"score": 0.9}]
     for options in choices:
-        shared, own = first._variant(**options)(picture), tercel.Detector(model, **options)(picture)
+        shared = Finder(first._finder.model, FilterOptions.given(options))(tercel.Frame(picture))
+        own = tercel.Detector(model, **options)(picture)
         assert shared.labels.tolist() == own.labels.tolist()
         assert np.array_equal(shared.boxes, own.boxes)
     assert first(picture).labels.tolist() == ["car"]
-    (engine,) = first._engines.values()
+    (engine,) = first._finder.model._engines.values()
     assert len(engine.idle) == 1

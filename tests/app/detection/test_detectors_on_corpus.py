@@ -142,8 +142,10 @@ def test_each_coco_detector_finds_the_cat_cut_and_as_exported(corpus, name):
         detector = tercel.Detector(
             corpus / "models" / f"{name}.tflite", score=0.3, as_exported=as_exported
         )
-        assert str(detector._variants).startswith("cut") != (as_exported or "nanodet" in name)
-        assert detector._variants.follows_frame == ("yolo" in name and not as_exported)
+        assert str(detector._finder.model.variants).startswith("cut") != (
+            as_exported or "nanodet" in name
+        )
+        assert detector._finder.model.variants.follows_frame == ("yolo" in name and not as_exported)
         found = detector(photo)
         assert (
             overlap(np.array([133, 185, 510, 344]), found[found.labels == "cat"].boxes).max() > 0.7
@@ -172,7 +174,7 @@ def test_the_default_anchors_fit_a_real_ssd_without_its_operator(corpus, tmp_pat
     expected = tercel.Detector(path, score=0.55, as_exported=True)(photo)
     # No NMS, since the file's anchors are rounded by up to 2 pixels and that decides close calls.
     detector = tercel.Detector(tmp_path / "raw.yaml", iou=1)
-    anchors = detector._found.layout.parts[0].priors[:, [1, 0, 5, 4]] / 300
+    anchors = detector._finder.model.recognition.layout.parts[0].priors[:, [1, 0, 5, 4]] / 300
     np.testing.assert_allclose(anchors, stored.data * stored.scale, atol=stored.scale)
     found = detector(photo)
     assert len(expected) >= 3
@@ -214,7 +216,7 @@ def test_average_precision(corpus, name, as_exported, least):
     path = corpus / f"{name}.tflite"
     detector = tercel.Detector(path, score=0.01, as_exported=as_exported, threads=1)
     annotations = read_annotations(corpus / "coco" / "instances.json", corpus / "coco" / "images")
-    assert evaluate(detector, annotations).ap >= least
+    assert evaluate(detector._finder, annotations).ap >= least
 
 
 def test_swift_yolo_gives_litert_s_percentages_as_fractions(corpus):

@@ -101,19 +101,16 @@ def test_a_scene_as_a_mapping_and_exits_at_max_frames():
 
 
 def test_weak_detections_are_recorded_only_on_a_track():
-    asked = []
-
-    def make_detector(threads, score):
-        asked.append(score)
-        return lambda frame: found(
+    def detect(frame):
+        return found(
             standing(50, 120, 0.9 if frame.index < 2 else 0.2),
             standing(200, 120, 0.3 if frame.index else 0.5),
         )
 
     options = PipelineOptions(track=True, max_frames=3)
-    list(Pipeline("in.mp4", make_detector, options, "a.jsonl").results())
+    list(Pipeline("in.mp4", options, "a.jsonl", model=detect).results())
     records = read_records(Path("a.jsonl"))
-    assert asked == [0.1]
+    assert options.filter.score == 0.1
     assert [[(d["score"], d["track_id"]) for d in r["detections"]] for r in records] == [
         [(0.9, None), (0.5, None)], [(0.9, 1)], [(0.2, 1)],
     ]  # fmt: skip

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tercel.app.cli import main
-from tercel.app.detection.detector import Detector
+from tercel.app.detection.finder import Finder
 from tercel.app.serve.cameras.fair_semaphore import FairSemaphore
 from tercel.app.serve.events import day_files
 from tercel.app.serve.process import resources
@@ -99,7 +99,7 @@ def test_cameras_share_a_model_fairly_with_their_own_options(tmp_path, monkeypat
     shutil.copy(tmp_path / "red.tflite", tmp_path / "other.tflite")
     options = [{}, {"classes": "a"}, {"score": 0.05}, {"model": "other.tflite"}]
     cameras = {f"c{n}": {"source": "brick.mp4", **own} for n, own in enumerate(options)}
-    at_work, most_at_work, look = set(), [], Detector._look
+    at_work, most_at_work, look = set(), [], Finder._look
 
     def slowly(self, *arguments):
         at_work.add(self)
@@ -109,7 +109,7 @@ def test_cameras_share_a_model_fairly_with_their_own_options(tmp_path, monkeypat
         return look(self, *arguments)
 
     monkeypatch.setattr(resources, "confine_to", lambda threads: threads)
-    monkeypatch.setattr(Detector, "_look", slowly)
+    monkeypatch.setattr(Finder, "_look", slowly)
     with ServeThread(tmp_path, cameras, threads=1) as served:
         served.analyses(*cameras, frames=1)
         before = served.json("/api/cameras")
@@ -119,7 +119,7 @@ def test_cameras_share_a_model_fairly_with_their_own_options(tmp_path, monkeypat
             served.metric(f"tercel_{name}_seconds_sum", camera="c0", **labels)
             for name, labels in (("lag", {}), ("stage", {"stage": "queue"}))
         )
-        networks = [id(each.detector._engines) for each in served.service.cameras.values()]
+        networks = [id(each.model) for each in served.service.status.cameras.values()]
     turns = [after[name]["frames"] - before[name]["frames"] for name in cameras]
     assert max(turns) - min(turns) <= 2
     assert max(most_at_work) == 1
@@ -148,10 +148,15 @@ def test_an_exception_in_one_camera_and_a_full_disk_disturb_nothing_else(tmp_pat
     def fail(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
+    failing, look = {"tercel-gate"}, Finder._look
+
+    def look_or_fail(*arguments):
+        return (fail if threading.current_thread().name in failing else look)(*arguments)
+
     with ServeThread(tmp_path, PAIR) as served:
         served.until(lambda: served.json("/api/events?camera=gate"))
         with monkeypatch.context() as broken:
-            broken.setattr(served.service.cameras["gate"].detector, "_look", fail)
+            broken.setattr(Finder, "_look", look_or_fail)
             broken.setattr(day_files, "write_all", fail)
             served.until(lambda: served.metric("tercel_camera_failures_total", camera="gate") >= 2)
             served.until(lambda: "snapshot" not in served.json("/api/events?camera=yard")[0])
@@ -161,13 +166,13 @@ def test_an_exception_in_one_camera_and_a_full_disk_disturb_nothing_else(tmp_pat
             assert "No space left" in served.json("/page/state")["problems"][0]
             assert served.metric("tercel_camera_failures_total", camera="yard") == 0
 
-            served.service.cameras["gate"].failing_since -= 3600
+            served.service.status.cameras["gate"].failing_since -= 3600
             assert served.get("/healthz").status == 200
-            broken.setattr(served.service.cameras["yard"].detector, "_look", fail)
+            failing.add("tercel-yard")
             served.until(lambda: served.get("/healthz").status == 503)  # now nothing works
         served.analyses("gate", "yard")
         assert served.get("/healthz").status == 200
-    assert served.logged_events()[::-1] == served.service.event_writer.recent(None, 1000)
+    assert served.logged_events()[::-1] == served.service.status.event_writer.recent(None, 1000)
 
 
 @pytest.fixture
@@ -210,9 +215,9 @@ def test_work_that_hangs_starves_the_watchdog_but_not_the_stop(tmp_path, manager
     module, owner, method = hung.rsplit(".", 2)
     hang = tmp_path / "hang"
     program = f"""
-import os, time, tercel.app.cli, tercel.app.serve.service as service
+import os, time, tercel.app.cli, tercel.app.serve.status as status
 from tercel.{module} import {owner} as owner
-usual, service.STUCK_SECONDS = owner.{method}, 2
+usual, status.STUCK_SECONDS = owner.{method}, 2
 owner.{method} = lambda *a: time.sleep(999) if os.path.exists({str(hang)!r}) else usual(*a)
 tercel.app.cli.main()"""
     with ServeProcess(tmp_path) as service:

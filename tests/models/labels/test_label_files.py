@@ -7,8 +7,9 @@ import pytest
 
 from tercel import TercelError
 from tercel.common.errors import UsageError
+from tercel.common.values import Names, checked
+from tercel.models.labels import classes as class_names
 from tercel.models.labels import coco
-from tercel.models.labels.classes import find_classes
 from tercel.models.labels.files import read_label_file
 from tercel.models.labels.fitting import fit_labels, own_labels, shown_names
 from tercel.models.metadata import Metadata
@@ -213,6 +214,10 @@ def test_too_few_packed_names_are_used_and_reported():
     assert "2 names for 90 classes" in choice.reason
 
 
+def find_classes(given, names):
+    return class_names.find_classes(checked(Names, given, "classes"), names)
+
+
 def test_classes_go_by_name_or_id():
     assert find_classes("Cat, cell_phone,2", NAMES_80) == [2, 15, 67]
     assert find_classes([16, "person"], NAMES_80) == [0, 16]
@@ -230,7 +235,7 @@ def test_classes_go_by_name_or_id():
         ("cat", ["0", "1"], "--labels"),
         ("cat", ["face"], "it has face"),
         ([], NAMES_80, "empty"),
-        ([1.5], NAMES_80, "not a class"),
+        ([1.5], NAMES_80, "give names or ids"),
     ],
 )
 def test_an_unknown_class_gets_advice(wanted, names, message):

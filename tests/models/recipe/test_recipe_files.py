@@ -90,8 +90,8 @@ def test_a_written_recipe_gives_the_same_detector_without_guesses(tmp_path, case
         second = tercel.Detector(recipe, backend="reference")
     assert not caplog.text
     first = tercel.Detector(model, backend="reference")
-    assert second._found.settings() == first._found.settings()
-    assert str(second._variants) == str(first._variants)
+    assert second._finder.model.recognition.settings() == first._finder.model.recognition.settings()
+    assert str(second._finder.model.variants) == str(first._finder.model.variants)
 
 
 def test_a_recipe_and_its_model_may_move_together(load):

@@ -114,8 +114,12 @@ def content(case):
 
 def model_pixel(detector, size):
     """The size of one pixel of the network's input, in the frame."""
-    steps = np.divide(size, detector._variants.size_for(*size))
-    return np.tile(steps, 2) if detector._found.recipe.input.fit == "stretch" else steps.max()
+    steps = np.divide(size, detector._finder.model.variants.size_for(*size))
+    return (
+        np.tile(steps, 2)
+        if detector._finder.model.recognition.recipe.input.fit == "stretch"
+        else steps.max()
+    )
 
 
 @pytest.mark.parametrize("as_exported", [False, True])
@@ -123,8 +127,10 @@ def model_pixel(detector, size):
 def test_boxes_land_within_one_model_pixel(case, as_exported):
     _, family, cut, class_id = CASES[case]
     detector = tercel.Detector(content(case), score=0.7, as_exported=as_exported, threads=1)
-    assert detector._found.recipe.family == family
-    assert str(detector._variants).startswith("cut" if cut and not as_exported else "as exported")
+    assert detector._finder.model.recognition.recipe.family == family
+    assert str(detector._finder.model.variants).startswith(
+        "cut" if cut and not as_exported else "as exported"
+    )
     for size, box in FRAMES.values():
         found = detector(scene(*size, box))
         # This end-to-end model has not learnt to name an object only once.
@@ -167,13 +173,13 @@ def test_input_size_sets_the_long_side(case, long_side, size):
     detector = tercel.Detector(content(case), input_size=long_side, score=0.7)
     box = (300, 80, 450, 240)
     found = detector(scene(640, 360, box))
-    assert list(detector._engines)[-1] == size
+    assert list(detector._finder.model._engines)[-1] == size
     assert np.abs(found.boxes[0] - box).max() <= 640 / size[0]
 
 
 def test_a_tail_that_decodes_differently_is_not_cut():
     """Its cells are counted from their corners, so its boxes lie half a cell from ours."""
     detector = tercel.Detector(model_file(detectors.yolov8(cell_offset=0.0)))
-    assert str(detector._variants).startswith("as exported")
+    assert str(detector._finder.model.variants).startswith("as exported")
     found = detector(scene(128, 128, (40, 30, 80, 66)))
     np.testing.assert_allclose(found.boxes, [[36, 26, 76, 62]], atol=0.2)

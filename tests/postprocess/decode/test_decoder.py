@@ -6,8 +6,9 @@ import pytest
 from tercel.inference.graph import Quantization, Tensor
 from tercel.models.recipe.output_layout import fit_layout
 from tercel.models.recipe.settings import NmsRecipe, OutputRecipe, OutputTensor
-from tercel.postprocess.decode.decoder import Candidates, Decoder
+from tercel.postprocess.decode.decoder import Decoder
 from tercel.postprocess.decode.nms import suppress
+from tests.support.tracks import candidates
 
 STORAGE = {"int8": (0.05, 40), "uint8": (0.05, 170), "int16": (2e-4, 0), "float32": None}
 GRID, CLASSES = (6, 8), 5
@@ -107,16 +108,14 @@ def test_nms_equals_its_definition_and_breaks_ties_by_order(method, iou):
         rivals = [k for k in kept if method == "across-classes" or classes[k] == classes[row]]
         if all(overlap(boxes[row], boxes[rival]) <= iou for rival in rivals):
             kept.append(row)
-    found = suppress(Candidates(boxes, scores, classes), NmsRecipe(method=method, iou=iou))
+    found = suppress(candidates(boxes, scores, classes), NmsRecipe(method=method, iou=iou))
     np.testing.assert_array_equal(found.boxes, boxes[kept])
 
 
 def test_weighted_nms_averages_boxes_and_key_points_and_keeps_the_best_score():
     boxes = np.array([[0, 0, 10, 10], [50, 50, 60, 60], [4, 0, 14, 10]], float)
-    candidates = Candidates(
-        boxes, np.float32([0.25, 0.5, 0.75]), np.zeros(3, int), boxes[:, None, :2]
-    )
-    found = suppress(candidates, NmsRecipe(method="weighted", iou=0.3))
+    faces = candidates(boxes, np.float32([0.25, 0.5, 0.75]), np.zeros(3, int), boxes[:, None, :2])
+    found = suppress(faces, NmsRecipe(method="weighted", iou=0.3))
     assert found.boxes.tolist() == [[3, 0, 13, 10], [50, 50, 60, 60]]
     assert found.keypoints.tolist() == [[[3, 0]], [[50, 50]]]
     assert found.scores.tolist() == [0.75, 0.5]
@@ -124,7 +123,7 @@ def test_weighted_nms_averages_boxes_and_key_points_and_keeps_the_best_score():
 
 def test_cells_of_different_classes_stay_apart():
     corners = np.array([[8, 0], [0, 8], [8, 8], [24, 0]], float)
-    cells = Candidates(
+    cells = candidates(
         np.hstack([corners, corners + 8]), np.float32([6, 9, 7, 5]), np.array([0, 0, 4, 0])
     )
     found = suppress(cells, NmsRecipe(method="merge-cells"))

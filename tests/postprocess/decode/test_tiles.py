@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from tercel.postprocess.decode.decoder import Candidates
 from tercel.postprocess.decode.merge import merge_views
 from tercel.preprocess.tensor.tiles import tile_regions
 
@@ -26,7 +25,7 @@ def test_a_small_frame_needs_no_tiles():
 def merged(*views):
     def candidates(rows):
         table = np.array(rows, float).reshape(-1, 6)
-        return Candidates(table[:, :4], table[:, 4], table[:, 5].astype(int))
+        return candidates(table[:, :4], table[:, 4], table[:, 5].astype(int))
 
     found = merge_views(
         [(region, candidates(rows)) for region, rows in views], (200, 100), per_class=True

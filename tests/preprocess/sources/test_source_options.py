@@ -127,14 +127,14 @@ def test_a_watched_recording_plays_at_source_fps(tmp_path):
     ("source", "options", "message"),
     [
         ("a.mp4", {"rotate": 45}, "90, 180 or 270"),
-        ("a.mp4", {"rotate": "90"}, "90, 180 or 270"),
+        ("a.mp4", {"rotate": "left"}, "90, 180 or 270"),
         ("a.mp4", {"rotate": [90]}, "90, 180 or 270"),
         ("a.mp4", {"source_fps": 0}, "from 0.0001 to 1000"),
-        ("a.mp4", {"source_fps": "2"}, "from 0.0001 to 1000"),
+        ("a.mp4", {"source_fps": "2/1"}, "from 0.0001 to 1000"),
         ("a.mp4", {"timeout": 3}, "only for a camera or an address"),
         ("a.mp4", {"verify_tls": True}, "only for an rtsps"),
         ("rtsp://cam/live", {"verify_tls": True}, "only for an rtsps"),
-        ("rtsps://cam/live", {"verify_tls": "no"}, "True or False"),
+        ("rtsps://cam/live", {"verify_tls": "maybe"}, "true or false"),
         ("rtsp://cam/live", {"timeout": 1e9}, "at most 600"),
         ("rtsp://cam/live", {"source_fps": 2}, "timed by the clock"),
         ("rtsp://cam/live", {"camera_fps": 10}, "only for a USB camera or picam"),
@@ -149,7 +149,7 @@ def test_a_watched_recording_plays_at_source_fps(tmp_path):
 )
 def test_what_cannot_apply_is_refused(source, options, message):
     with pytest.raises(UsageError, match=message):
-        check_source(source, SourceOptions(**options))
+        check_source(source, SourceOptions.given(options))
 
 
 def test_standard_input_cannot_be_watched():
@@ -177,10 +177,10 @@ def test_a_config_shares_source_options_among_the_cameras_that_they_fit(tmp_path
           secure: {source: "rtsps://127.0.0.1:1/a", rotate: 90}
           pi: {source: picam}
     """)
-    assert [camera.pipeline.source for camera in read_config(path).cameras] == [
+    assert [camera.options.only(SourceOptions) for camera in read_config(path).cameras] == [
         SourceOptions(timeout=30, source_fps=2),
         SourceOptions(timeout=30, rotate=90, verify_tls=True),
-        SourceOptions(timeout=30, rotate=180, camera_mode="1640x1232"),
+        SourceOptions(timeout=30, rotate=180, camera_mode=(1640, 1232)),
     ]
     path.write_text("cameras: {a: {source: 0, verify_tls: true}, b: {source: 1, rotate: -90}}")
     with pytest.raises(UsageError, match=r"(?s)cameras.a: --verify-tls.*b.rotate is '-90'"):

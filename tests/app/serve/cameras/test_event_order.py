@@ -36,7 +36,7 @@ def test_an_exit_does_not_overtake_an_entry_that_is_still_in_hand(tmp_path, monk
     monkeypatch.setattr(service, "_FRAME_SECONDS", 60)
     with ServeThread(tmp_path, IN_YARD) as served:
         wait_until(in_hand.is_set)
-    wait_until(lambda: not served.service.event_writer.thread.is_alive())
+    wait_until(lambda: not served.service.status.event_writer.thread.is_alive())
     assert [each["type"] for each in served.logged_events()[:2]] == ["enter", "exit"]
 
 

@@ -4,8 +4,8 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from tercel.app.serve.cameras.shared_models import load_detectors
-from tercel.app.serve.config.section import ConfigError
+from tercel.app.serve.cameras.shared_models import load_models
+from tercel.app.serve.config.reader import ConfigError
 from tercel.app.serve.config.service import read_config
 from tercel.common.errors import UsageError
 from tercel.preprocess.sources.address import Address
@@ -55,12 +55,15 @@ def test_cameras_inherit_override_and_clear_options(read, tmp_path, monkeypatch)
           twin: {<<: *gate, fps: 2}
     """).cameras
     assert Path(gate.source) == tmp_path / "brick.mp4"
-    assert gate.detector == {"model": str(tmp_path / "red.tflite"), "classes": ("person", "no")}
-    assert (gate.pipeline.score, gate.pipeline.motion) == (0, True)
-    assert gate.pipeline.scene.lines[0].name == "gate"
-    assert (yard.source, yard.detector) == ("0", {"model": "face"})
-    assert (yard.pipeline.score, yard.pipeline.motion) == (0.5, False)
-    assert (twin.source, twin.pipeline.fps) == (gate.source, 2)
+    assert (gate.options.model, gate.options.classes) == (
+        str(tmp_path / "red.tflite"),
+        ("person", "no"),
+    )
+    assert (gate.options.score, gate.options.motion) == (0, True)
+    assert gate.options.scene.lines[0].name == "gate"
+    assert (yard.source, yard.options.model, yard.options.classes) == ("0", "face", None)
+    assert (yard.options.score, yard.options.motion) == (0.5, False)
+    assert (twin.source, twin.options.fps) == (gate.source, 2)
 
 
 def test_a_file_as_windows_saves_it(read):
@@ -111,7 +114,7 @@ def test_a_variable_may_hold_anything(read, monkeypatch, value):
         ("cameras: {a: {source: 0}, A: {source: 1}}", "only in case"),
         ("cameras: {a: {source: 0}, a: {source: 1}}", "a again"),
         (GATE + "max-detections: 3", "did you mean max_detections?"),
-        (GATE + "score: 40", "score is '40'; give a number from 0 to 1."),
+        (GATE + "score: 40", "score is '40'; give a number from 0 to 1, such as 0.5."),
         (GATE + "score: 0,4", "score is '0,4'"),
         (GATE + "fps: nan", "fps is 'nan'"),
         (GATE + "fps: 0.01", "too few frames to track"),
@@ -205,7 +208,7 @@ def test_options_that_do_not_suit_the_model_come_at_once(read, tmp_path):
             scene: {lines: {x: {points: [[0.5, 0], [0.5, 1]], classes: [brick]}}}
     """)
     with pytest.raises(ConfigError) as caught:
-        load_detectors(config, 1)
+        load_models(config, 1)
     first, second, third = (line.strip() for line in str(caught.value).splitlines()[1:])
     assert first == "classes: The model has no class 'brik'; did you mean 'brick'?"
     assert second.startswith("cameras.c.model")

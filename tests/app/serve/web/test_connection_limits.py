@@ -104,7 +104,7 @@ def test_a_request_that_never_ends_is_cut_off_and_a_stream_is_not(tmp_path, stac
         with pytest.raises(ConnectionError):
             service.until(lambda: dripping.sendall(b"a"), seconds=30)
         assert silent.recv(1) == b""
-        assert service.service.viewers == 2
+        assert service.service.status.viewers == 2
         assert next_part(second_stream)
 
 

@@ -64,7 +64,7 @@ def test_the_sensor_mode_is_apart_from_the_size(tmp_path, mode, flag):
 
 
 def test_a_child_that_dies_or_stalls_is_replaced(tmp_path):
-    with open_source("picam", SourceOptions(camera_size="128x96")) as camera:
+    with open_source("picam", SourceOptions(camera_size=(128, 96))) as camera:
         os.kill(runs(tmp_path)[0]["pid"], signal.SIGKILL)
         wait_until(lambda: camera.health.reconnects == 1)
         (tmp_path / "stall").touch()

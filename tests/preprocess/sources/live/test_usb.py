@@ -40,7 +40,7 @@ def device(monkeypatch, tmp_path):
     [(7, "/dev/video7"), ("7", "/dev/video7"), ("/dev/v4l/by-id/usb-a", "/dev/v4l/by-id/usb-a")],
 )
 def test_a_camera_gives_the_size_and_rate_asked_for(device, source, path):
-    with open_source(source, SourceOptions(camera_size="128x72", camera_fps=20)) as camera:
+    with open_source(source, SourceOptions(camera_size=(128, 72), camera_fps=20)) as camera:
         frames = list(islice(camera, 3))
         assert camera.rate == 20
         assert device.container.flags & av.container.Flags.non_block.value

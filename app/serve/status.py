@@ -1,0 +1,42 @@
+"""The parts of a running service, as the web server sees them, and whether they are at work."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+
+from tercel.app.serve.cameras.camera import Camera
+from tercel.app.serve.config.service import Config
+from tercel.app.serve.events.store import EventStore
+from tercel.app.serve.events.writer import EventWriter
+from tercel.app.serve.mqtt.publisher import Publisher
+
+STUCK_SECONDS = 60.0
+
+
+@dataclass
+class Status:
+    config: Config
+    store: EventStore
+    event_writer: EventWriter
+    cameras: dict[str, Camera] = field(default_factory=dict)
+    publisher: Publisher | None = None
+    threads: list[threading.Thread] = field(default_factory=list)
+    viewers: int = 0
+    stopping: bool = False
+
+    def trouble(self) -> str | None:
+        """What a restart might cure. A dead camera, a dead broker or a full disk is not that."""
+        if self.stopping:
+            return "Tercel is stopping."
+        for thread in self.threads:
+            if not thread.is_alive():
+                return f"The thread {thread.name} has ended; restart Tercel."
+        cameras, long_ago = self.cameras.values(), time.monotonic() - STUCK_SECONDS
+        for camera in cameras:
+            keeps_failing = camera.failing_since is not None and camera.failing_since < long_ago
+            none_works = keeps_failing and not any(other.view for other in cameras)
+            if none_works or camera.stuck_seconds() > STUCK_SECONDS:
+                return f"{camera.name} sends frames, but none is analysed; restart Tercel."
+        if self.event_writer.active_at < long_ago:
+            return f"Writing to {self.store.folder} hangs; check the disk, and restart Tercel."
+        return None

@@ -1,0 +1,91 @@
+"""Records as JSON Lines or CSV."""
+
+import csv
+import io
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tercel.common.arrays import Array
+from tercel.postprocess.detections import RECORDED
+from tercel.postprocess.records import Record, record
+from tercel.postprocess.result import Result
+from tercel.postprocess.writers.writer import Writer, writing_to
+from tercel.preprocess.sources.source import Source
+
+STANDARD_OUTPUT = Path("-")
+# Programs count on the places of these, so any further field of a detection comes after them.
+_FIRST_COLUMNS = (
+    "source,frame,time,timestamp,width,height,label,class_id,score,x1,y1,x2,y2,keypoints,"
+    "track_id,carried"
+)
+_KEYS = [field.key for field in RECORDED if field.key != "box"]
+_COLUMNS = list(dict.fromkeys(_FIRST_COLUMNS.split(",") + _KEYS))
+CSV_HEADER = f"{','.join(_COLUMNS)}\r\n".encode()
+
+
+class _LineWriter(Writer):
+    """Hands each frame's lines to the system in one piece, so that whenever the run ends, even
+    by SIGKILL, the file holds whole lines and a reader sees them without delay."""
+
+    def __init__(self, path: Path, source: Source) -> None:
+        super().__init__(path, source)
+        self._file: io.FileIO | None = None
+        self._size = 0
+
+    def _append(self, lines: bytes) -> None:
+        with writing_to(self._path):
+            if self._path == STANDARD_OUTPUT:
+                sys.stdout.flush()
+                sys.stdout.buffer.write(lines)
+                sys.stdout.buffer.flush()
+                return
+            if self._file is None:
+                self._file = io.FileIO(self._path, "w")
+            try:
+                written = 0
+                while written < len(lines):
+                    written += os.write(self._file.fileno(), lines[written:])
+            except OSError:
+                with suppress(OSError):  # a full disk may have taken half a line
+                    self._file.truncate(self._size)
+                raise
+            self._size += written
+
+    def close(self) -> None:
+        if self._file is not None:
+            with writing_to(self._path):
+                self._file.close()
+
+
+class JsonLinesWriter(_LineWriter):
+    def write(self, result: Result, picture: Array | None) -> None:
+        self._append(msgspec.json.encode(record(self._source.name, result)) + b"\n")
+
+
+class CsvWriter(_LineWriter):
+    def write(self, result: Result, picture: Array | None) -> None:
+        rows = csv_rows(record(self._source.name, result))
+        self._append(CSV_HEADER + rows if self._file is None else rows)
+
+
+def csv_rows(entry: Record) -> bytes:
+    """A row for each detection of a record."""
+    text = io.StringIO()
+    rows = csv.DictWriter(text, _COLUMNS, extrasaction="ignore")
+    for detection in entry["detections"]:
+        cells: dict[str, Any] = dict(zip(("x1", "y1", "x2", "y2"), detection["box"], strict=True))
+        cells.update(source=as_text_cell(entry["source"]), label=as_text_cell(detection["label"]))
+        cells["carried"] = "true" if entry.get("carried") else ""
+        rows.writerow({**entry, **detection, **cells})
+    return text.getvalue().encode()
+
+
+def as_text_cell(text: str) -> str:
+    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and text != "-"
+    return f"'{text}" if is_formula else text
