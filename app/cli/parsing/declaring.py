@@ -74,9 +74,9 @@ class _Command(click.Command):
         for option in self.get_params(ctx):
             if isinstance(option, click.Option) and (row := option.get_help_record(ctx)):
                 sections.setdefault(getattr(option, "section", "Options"), []).append(row)
-        for title, rows in sections.items():
+        for title in sorted(sections, key=lambda title: title == "Executor"):  # few need it
             with formatter.section(title):
-                formatter.write_dl(rows)
+                formatter.write_dl(sections[title])
 
 
 class _Group(click.Group):

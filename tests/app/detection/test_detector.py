@@ -137,7 +137,7 @@ def test_tiles_find_a_small_object_and_report_a_large_one_once():
         ("yolov8", {"score": 40}, "from 0 to 1"),
         ("yolov8", {"iou": float("nan")}, "from 0 to 1"),
         ("yolov8", {"max_detections": 0}, "above 0"),
-        ("yolov8", {"input_size": "640"}, "whole number"),
+        ("yolov8", {"input_size": "640x480"}, "whole number"),
         ("yolov8", {"input_size": 10}, "give 32 to 4096"),
         ("yolov8", {"input_size": 100_000}, "give 32 to 4096"),
         ("yolov8", {"input_size": 256, "as_exported": True}, "runs only at 128x128"),

@@ -3,6 +3,7 @@ import pytest
 
 from tercel.postprocess.decode.merge import merge_views
 from tercel.preprocess.tensor.tiles import tile_regions
+from tests.support.tracks import candidates
 
 WHOLE, LEFT, RIGHT = (0, 0, 200, 100), (0, 0, 120, 100), (80, 0, 200, 100)
 
@@ -23,12 +24,12 @@ def test_a_small_frame_needs_no_tiles():
 
 
 def merged(*views):
-    def candidates(rows):
+    def view(rows):
         table = np.array(rows, float).reshape(-1, 6)
         return candidates(table[:, :4], table[:, 4], table[:, 5].astype(int))
 
     found = merge_views(
-        [(region, candidates(rows)) for region, rows in views], (200, 100), per_class=True
+        [(region, view(rows)) for region, rows in views], (200, 100), per_class=True
     )
     return [[*box, score] for box, score in zip(found.boxes.tolist(), found.scores, strict=True)]
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tercel import TercelError
 from tercel.postprocess.scene.files import parse_scene, read_scene
 from tercel.postprocess.scene.shapes import Scene, SceneError, Shape
 
@@ -41,20 +42,20 @@ def test_other_ways_to_write_the_same(tmp_path):
     [
         ("", "is empty"),
         ("lines:", "is empty"),
-        ("- 1", "not a scene"),
+        ("- 1", "not a section.*`lines: "),
         ("lines: [", "not valid YAML"),
-        (f"line: {{a: {LINE}}}", "line is not a known key; did you mean lines"),
-        (f"gate: {LINE}", "use lines, zones, ignore"),
+        (f"line: {{a: {LINE}}}", "line is not a setting; did you mean lines"),
+        (f"gate: {LINE}", "are lines, zones, ignore"),
         (f"lines: {LINE}", "lines must give each shape a name"),
         (f"lines: {{points: {LINE}}}", "lines must give each shape a name"),
         (f"lines: {{a: {LINE}, a: {LINE}}}", "a again"),
         (f"lines: {{'': {LINE}}}", "printable"),
         (
             f"lines: {{a: {{point: {LINE}}}}}",
-            "lines.a.point is not a known key; did you mean points",
+            "lines.a.point is not a setting; did you mean points",
         ),
         (f"lines: {{a: {{points: {LINE}, min_second: 1}}}}", "did you mean min_seconds"),
-        (f"lines: {{a: {{points: {LINE}, min_seconds: 2s}}}}", "lines.a.min_seconds is 2s"),
+        (f"lines: {{a: {{points: {LINE}, min_seconds: 2s}}}}", "lines.a.min_seconds is '2s'"),
         (f"lines: {{a: {{points: {LINE}, min_seconds: -1}}}}", "number of seconds"),
         (f"lines: {{a: {{points: {LINE}, classes: []}}}}", "lines.a.classes"),
         ("lines: {a: {classes: [car]}}", "lines.a has no list of points"),
@@ -74,7 +75,7 @@ def test_other_ways_to_write_the_same(tmp_path):
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, words):
-    with pytest.raises(SceneError, match=f"s.yaml.*{words}") as error:
+    with pytest.raises(TercelError, match=f"s.yaml.*{words}") as error:
         read(tmp_path, text)
     assert "\n" not in str(error.value)
 

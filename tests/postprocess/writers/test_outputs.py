@@ -116,7 +116,7 @@ def test_nor_a_photo_of_its_folder_nor_its_labels(tmp_path, clip):
     (tmp_path / "labels.csv").write_text("cat")
     for output in ("1.png", "labels.csv"):
         with pytest.raises(tercel.TercelError, match="also an input"):
-            run_pipeline(".", output, also_read=["labels.csv"])
+            run_pipeline(".", output, labels="labels.csv")
 
 
 @pytest.mark.parametrize(
