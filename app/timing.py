@@ -1,7 +1,7 @@
 """Where a run's time goes."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any, ParamSpec, TypeVar
 
@@ -49,8 +49,3 @@ class StageTimes:
                     self._report(stage, own)
 
         return run
-
-    def timed_items(self, stage: str, items: Iterator[Value]) -> Iterator[Value]:
-        read = self.timed(stage, lambda: next(items, None))
-        while (item := read()) is not None:
-            yield item

@@ -62,12 +62,12 @@ class RayPool:
         self._cores = 1
         self._count_cores()
         self._settings = [ray.put(settings)]  # in a list, so that it is fetched only when needed
-        # Retries are the job's, which gives each a draft of its own.
+        # The job retries, not Ray, since each attempt needs a draft of its own.
         self._work = ray.remote(num_cpus=1, max_retries=0)(_work)
         self._busy: dict[Any, Task] = {}
 
     def has_room(self) -> bool:
-        # The spare ones queue, so that no core waits for this process and a cluster can grow.
+        # Two tasks a core, so that no core waits for this process, and a cluster sees the demand.
         return len(self._busy) < (self._workers or 2 * self._cores)
 
     def submit(self, task: Task) -> None:

@@ -11,8 +11,7 @@ from tercel.postprocess.scene.events import Tally
 from tercel.preprocess.frame import Frame, picture_of
 
 THUMBNAIL = (176, 132)
-_MOST_SPANS = 240  # for each label, as is the next
-_MOST_SHOTS = 3
+_MOST_SPANS, _MOST_SHOTS = 240, 3  # for each label
 _SHOTS_APART_SECONDS = 10.0
 _SHORTEST_ABSENCE_SECONDS = 1.0
 _CONTEXT = 1.3  # a thumbnail's view over its box
@@ -52,7 +51,7 @@ class Findings(msgspec.Struct):
 class Observer:
     def __init__(self) -> None:
         self._seen: dict[str, Seen] = {}
-        self._absence: dict[str, float] = {}  # the shortest that ends a span
+        self._absence: dict[str, float] = {}  # by label, the shortest absence that ends a span
         self._timestamp: str | None = None
         self._previous_end = self._end = 0.0
 
@@ -114,7 +113,7 @@ def _thumbnail(frame: Frame, box: Array, class_id: int) -> bytes:
     top, height = _window((y1 + y2) / 2, down, frame.height)
     scale = min(THUMBNAIL[0] / (width * frame.pixel_aspect), THUMBNAIL[1] / height)
     size = (max(1, round(width * frame.pixel_aspect * scale)), max(1, round(height * scale)))
-    # Frames are scaled by sampling, which would alias if it went all the way.
+    # `scaled` only samples, which aliases. So it stops at twice the size, and OpenCV averages.
     view = picture_of(frame).scaled(
         (2 * size[0], 2 * size[1]), crop=(left, top, left + width, top + height)
     )

@@ -48,7 +48,7 @@ class Input:
         return self.name.suffix.lower() in PHOTO_SUFFIXES
 
     def has_changed(self) -> bool:
-        """Since it was listed. One that has only gone, as with its card, has not."""
+        """Since it was listed. A file that is gone, as when its card is pulled, has not changed."""
         try:
             status = self.path.stat()
         except OSError:
@@ -150,7 +150,7 @@ def _unreadable(path: Path, name: PurePosixPath, error: OSError) -> Input:
 
 
 def refuse_clashes(inputs: Sequence[Input], ignore_case: bool = False) -> None:
-    """No output, in any format that may be added later, may be another's or another's folder."""
+    """Refuse two inputs whose outputs, in any format, would share a name or be file and folder."""
 
     def spelling(path: object) -> str:
         return unicodedata.normalize("NFC", str(path)).casefold() if ignore_case else str(path)

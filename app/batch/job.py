@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 ATTEMPTS = 3  # a worker may also die for want of memory, or with its machine
 _POLL_SECONDS = 0.5
-_NO_FILES_TIME = -1  # in a receipt, so that the next run does its input again
+_NO_FILES_TIME = -1  # no file has it, so with it in a receipt the input is done again
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Watcher(Protocol):
 
 
 class Job:
-    """Making one changes no result.
+    """The constructor only plans, and changes nothing in the output folder.
 
     Attributes:
         tasks: What is missing, largest first so that the workers end together.

@@ -1,4 +1,4 @@
-"""Workers as processes on this machine. Each has one file at a time, so a death has one suspect."""
+"""Workers as processes on this machine. Each has one file at a time, so a crash names its file."""
 
 import multiprocessing
 import os
@@ -65,7 +65,9 @@ class LocalPool:
         events: list[Event] = []
         start = time.monotonic()
         ready = wait(self._busy, seconds)
-        waited = min(time.monotonic() - start, seconds)  # not the time that Ctrl-Z took from all
+        waited = min(
+            time.monotonic() - start, seconds
+        )  # a pause by Ctrl-Z is not a worker's silence
         for pipe, task in list(self._busy.items()):
             message = self._receive(pipe) if pipe in ready else self._bear_silence(pipe, waited)
             if isinstance(message, Outcome):
@@ -130,7 +132,7 @@ def _ctrl_c_blocked() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    resource_tracker.ensure_running()  # which would lift the block if it came second
+    resource_tracker.ensure_running()  # first, since starting it unblocks the signal
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
@@ -169,7 +171,7 @@ def _beat_seconds(timeout: float) -> float:
 
 @contextmanager
 def _heartbeat(worker: Worker, send: Callable[[None], None], timeout: float) -> Iterator[None]:
-    """Beats unless an open input stands still. Loading and compiling are not the file's fault."""
+    """Send heartbeats while frames come, and also while a model loads or compiles."""
     ended = threading.Event()
 
     def beat() -> None:

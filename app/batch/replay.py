@@ -1,7 +1,7 @@
 """Making further outputs from saved records, without the model."""
 
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO
 
 import msgspec
 
@@ -25,10 +25,9 @@ def write_csv(records: Path, path: Path) -> None:
 class Replay(TrackStage):
     """Reads detections and their tracks back. It must be given the same frames again, in order."""
 
-    def __init__(self, records: Path, source: str, options: PipelineOptions) -> None:
+    def __init__(self, records: BinaryIO, source: str, options: PipelineOptions) -> None:
         super().__init__(source, options)
-        self._path = records
-        self._lines = records.open("rb")
+        self._lines, self._path = records, Path(records.name)
         self._trails = Trails()
 
     def _identify(self, frame: Frame, found: Detections | None) -> tuple[Detections, bool]:
@@ -37,12 +36,6 @@ class Replay(TrackStage):
             raise _changed(self._path)
         detections = self._trails.attach(detections_of(entry), entry["time"])
         return detections, entry.get("carried", False)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._lines.close()
 
 
 def _decode(line: bytes, path: Path) -> Record:

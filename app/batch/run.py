@@ -49,7 +49,7 @@ class Resources:
             from tercel.app.batch.cluster import RayPool
 
             return RayPool(settings, self.ray, self.workers, self.timeout)
-        cores = min(self.threads or self.workers or available_cores(), available_cores())
+        cores = available_cores(self.threads or self.workers)
         workers = min(self.workers or cores, files)
         return LocalPool(settings, workers, max(1, cores // workers), self.timeout)
 

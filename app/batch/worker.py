@@ -126,14 +126,9 @@ class Worker:
     def _detect(self, task: Task, model: LoadedModel, tell: Callable[[float], None]) -> Done:
         observer = Observer()
         times = StageTimes() if self._settings.profile else None
-        with self._reading(
-            task.item.path,
-            replace(self._options(task.item, task.drafts), threads=self._threads),
-            list(task.drafts.values()),
-            model=model,
-            name=task.item.source,
-            times=times,
-        ) as pipeline:
+        options = replace(self._options(task.item, task.drafts), threads=self._threads)
+        drafts = list(task.drafts.values())
+        with self._reading(task.item, options, drafts, model=model, times=times) as pipeline:
             for result in pipeline.results():
                 observer.add(result.frame, result.detections)
                 tell(_share_done(pipeline))
@@ -154,21 +149,20 @@ class Worker:
         self, item: Input, saved: Path, extension: str, draft: Path, tell: Callable[[float], None]
     ) -> None:
         options = replace(self._options(item, [extension]), motion=False, threads=1)
-        with (
-            Replay(saved, item.source, options) as replay,
-            self._reading(
-                item.path, options, draft, model=_find_nothing, name=item.source, track_stage=replay
-            ) as pipeline,
-        ):
-            for _ in pipeline.results():
-                tell(_share_done(pipeline))
+        with saved.open("rb") as records:
+            replay = Replay(records, item.source, options)
+            with self._reading(
+                item, options, draft, model=_find_nothing, track_stage=replay
+            ) as run:
+                for _ in run.results():
+                    tell(_share_done(run))
 
     @contextmanager
-    def _reading(self, *arguments: Any, **keywords: Any) -> Iterator[Pipeline]:
+    def _reading(self, item: Input, *arguments: Any, **keywords: Any) -> Iterator[Pipeline]:
         self._position = lambda: 0  # opening can hang too
         try:
-            with Pipeline(*arguments, **keywords) as pipeline:
-                # Frames that --fps passes over count, and so do results once all are read.
+            with Pipeline(item.path, *arguments, name=item.source, **keywords) as pipeline:
+                # Both count, since --fps passes over frames, and results go on after the last read.
                 self._position = lambda: pipeline.source.frames_given + pipeline.summary.frames
                 yield pipeline
         finally:

@@ -1,10 +1,11 @@
 """The work that can run ahead of the results: choosing frames, gating them, and detecting."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from tercel.app.options.pipeline import PipelineOptions
 from tercel.app.pipeline.ordered_pool import OrderedPool
-from tercel.app.timing import StageTimes, untimed
+from tercel.app.timing import Timed
 from tercel.postprocess.detections import Detections
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.sources.selection import chosen_frames
@@ -27,19 +28,17 @@ class DetectStage:
         options: PipelineOptions,
         threads: int,
         needs_image: bool,
-        times: StageTimes | None,
+        timed: Timed,
     ) -> None:
-        is_live = source.is_live
-        timed = times.timed if times else untimed
         self._detect = timed("boxes", detect)
         self._convert = timed("draw", lambda frame: frame.image) if needs_image else None
         self._max_frames = options.max_frames
-        # The exits at the end of a video belong in its last record. A camera cannot wait for that.
-        self._looks_ahead = bool(options.scene and options.scene.zones) and not is_live
+        # Whoever is in a zone when a video ends exits in its last record, so each frame is held
+        # until the next one shows that it is not the last. A camera cannot afford that delay.
+        self._looks_ahead = bool(options.scene and options.scene.zones) and not source.is_live
 
-        frames = chosen_frames(source, options)
-        if times:
-            frames = times.timed_items("wait" if is_live else "decode", frames)
+        read = partial(next, chosen_frames(source, options), None)
+        frames = iter(timed("wait" if source.is_live else "decode", read), None)
         needs_look = timed("motion", _motion_gate(options)) if options.motion else lambda _: True
         gated = ((frame, needs_look(frame)) for frame in frames)
         self._pool = OrderedPool(gated, self._analyse, threads, source.may_stall)

@@ -27,7 +27,7 @@ class OrderedPool(Generic[Item, Product]):
     ) -> None:
         self._items, self._work = items, work
         self._threads, self._may_stall = threads, may_stall
-        # Entered directly: Ctrl-C inside Condition's own __exit__ would leave it held.
+        # `with` takes the lock itself: Ctrl-C inside Condition's __exit__ would leave it held.
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)
         self._waiting: deque[tuple[int, Item]] = deque()

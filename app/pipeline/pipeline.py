@@ -78,12 +78,11 @@ class Pipeline:
         self._draws = options.show or any(writer.needs_picture for writer in writers)
         if options.font is not None and not (self._draws or options.watch):
             raise UsageError("A font is given but nothing is drawn; add a video or picture output.")
-        cores = available_cores()
-        self._timed = times.timed if times else untimed
-        self.threads = min(options.threads or cores, cores)
-        # A codec's own threads run beside ours, so it gets some only if every core is allowed.
+        self.options, self._timed = options, times.timed if times else untimed
+        self.threads = available_cores(options.threads)
+        # A codec's own threads run beside ours, so it gets several only if every core is ours.
         # On two cores a single decoding thread keeps up, and is cheaper.
-        codec_threads = self.threads if self.threads == cores else 1
+        codec_threads = self.threads if self.threads == available_cores() else 1
 
         with ExitStack() as cleanup:
             self._window: Window | None = None
@@ -106,12 +105,7 @@ class Pipeline:
                     f"{options.needs_video} cannot apply to a single picture; leave it out, or give"
                     " a video or a folder of frames."
                 )
-            read = (
-                options.model,
-                options.labels,
-                options.font,
-                options.scene and options.scene.file,
-            )
+            read = [*vars(options).values(), options.scene and options.scene.file]
             others = [path for path in read if isinstance(path, str | os.PathLike)]
             check_outputs(paths, [*self.source.files, *others])
             self._outputs = Outputs(paths, self.source, options, codec_threads)
@@ -120,13 +114,13 @@ class Pipeline:
             # Threads either share the work of one frame, or take a frame each.
             one_at_a_time = self.source.is_live or self.source.is_still or options.max_frames == 1
             in_frame, at_once = (self.threads, 1) if one_at_a_time else (1, self.threads)
-            detect = model if callable(model) else self._finder(options, model, in_frame)
+            detect = model if callable(model) else self._finder(model, in_frame)
             self._detect_stage = DetectStage(
-                self.source, detect, options, at_once, self._draws, times
+                self.source, detect, options, at_once, self._draws, self._timed
             )
             self._cleanup = cleanup.pop_all()
 
-        # A folder is often just photos, so its rate is worth a word only where results rest on it.
+        # A folder is often just photos, so its assumed rate is warned of only where it matters.
         is_timed = options.tracks or options.fps is not None
         if isinstance(self.source, FrameFolder) and is_timed and options.source_fps is None:
             log.warning(RATE_IS_ASSUMED, self.source.name, float(self.source.rate))
@@ -134,7 +128,6 @@ class Pipeline:
             from tercel.app.pipeline.track_stage import TrackStage
 
             track_stage = TrackStage(self.source.name, options, totals)
-        self.options = options
         self.expected_frames = expected_frames(self.source, options)
         self.summary = Summary()
         self._track_stage = track_stage
@@ -169,7 +162,7 @@ class Pipeline:
         return self._track_stage.totals() if self._track_stage else {"lines": {}, "zones": {}}
 
     def end_tracks(self) -> "list[Event]":
-        """The exits that are still owed, where the last frame was not known to be the last."""
+        """End all tracks, and return the exits from zones that no result has held yet."""
         return self._track_stage.end_tracks() if self._track_stage else []
 
     def close(self) -> None:
@@ -190,11 +183,10 @@ class Pipeline:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _finder(
-        self, options: PipelineOptions, model: "LoadedModel | None", threads: int
-    ) -> Detect:
+    def _finder(self, model: "LoadedModel | None", threads: int) -> Detect:
         from tercel.app.detection.finder import Finder
 
+        options = self.options
         if model is None:
             finder = Finder.load(replace(options, threads=threads), options.filter, self._timed)
         else:

@@ -94,7 +94,7 @@ class TrackStage:
 
 
 def _outside_ignored(found: Detections, scene: Scene | None, frame: Frame) -> Detections:
-    """Judged by the boxes as records round them, so that counting again ignores no others."""
+    """Boxes are first rounded as in records, so that `tercel count` ignores the same ones."""
     if not (scene and scene.ignore):
         return found
     size = (frame.width, frame.height)

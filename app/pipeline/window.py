@@ -12,7 +12,6 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
 import cv2
 
@@ -89,12 +88,6 @@ class Window:
         self._reports.close()
         with suppress(OSError):
             self._pictures.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _end(self) -> bool:
         with self._lock:

@@ -20,7 +20,7 @@ from tercel.app.serve.cameras.fair_semaphore import FairSemaphore
 from tercel.app.serve.cameras.shared_models import chosen_labels, load_models
 from tercel.app.serve.config.cameras import DEMO_SOURCE, CameraConfig
 from tercel.app.serve.config.service import Config, MqttConfig
-from tercel.app.serve.events.day_files import Record
+from tercel.app.serve.events.day_files import StoredEvent
 from tercel.app.serve.events.store import EventStore
 from tercel.app.serve.events.writer import EventWriter
 from tercel.app.serve.mqtt.discovery import announcements
@@ -36,17 +36,17 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
 _TRIM_SECONDS = 15.0
-_FRAME_SECONDS = 0.3  # at a stop, for a result that is being counted to be recorded
+_FRAME_SECONDS = 0.3  # the wait, at a stop, for the frames that are being analysed
 
 
 class Service:
-    """Making one refuses what cannot work, the cheapest first. Entering it starts the threads."""
+    """The constructor checks all that can fail, cheapest first. `with` starts the threads."""
 
     def __init__(self, config: Config) -> None:
         cores = resources.confine_to(config.threads)
-        share_heaps()  # every reconnect makes a thread, so the process would swell for hours
+        share_heaps()  # or each reconnect's new thread would get a heap of its own
         cv2.setNumThreads(1)
-        # Frames side by side use cores better than one frame on all, so only spare ones are pooled.
+        # A core for each frame is fastest, so a frame gets several only if there are few cameras.
         at_once = min(cores, len(config.cameras))
         turns = FairSemaphore(at_once)
         with ExitStack() as on_failure:
@@ -109,7 +109,7 @@ class Service:
         return self.status.trouble()
 
     def __exit__(self, *exception: object) -> None:
-        """Each wait is short, so that a part that hangs cannot cost the others their turn."""
+        """Each wait is short, so that the other parts still stop cleanly if one hangs."""
         status = self.status
         with uninterrupted:
             status.stopping = True
@@ -123,18 +123,18 @@ class Service:
             )
             _join(watching, start + _FRAME_SECONDS)
             for camera in status.cameras.values():
-                camera.end_tracks()  # of one that is still in the model, whose result is not used
+                camera.end_tracks()  # for a camera whose thread is still in the model
             is_recorded = status.event_writer.stop(0.8)
             unsent = status.publisher.stop(0.6) if status.publisher else None
             if is_recorded:
                 status.store.close(unsent["id"] if unsent else None)
-            # A camera that must end a child process gets the time until all else is done.
+            # A camera may still be ending its child process.
             _join([*watching, self._web.thread], start + 1.0)
             if not self._web.thread.is_alive():
                 self._routes.close()
             log.info("Stopped.")
 
-    def _announce(self, event: Record) -> None:
+    def _announce(self, event: StoredEvent) -> None:
         log.debug("Event: %s", event)
         self._metrics.count(event)
         if self.status.publisher:

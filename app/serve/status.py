@@ -25,7 +25,7 @@ class Status:
     stopping: bool = False
 
     def trouble(self) -> str | None:
-        """What a restart might cure. A dead camera, a dead broker or a full disk is not that."""
+        """A fault that a restart might cure, unlike a dead camera or broker, or a full disk."""
         if self.stopping:
             return "Tercel is stopping."
         for thread in self.threads:

@@ -2,14 +2,13 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from tercel.app.detection.variants import ModelVariants
-from tercel.inference.backends import BACKENDS
+from tercel.app.options.detector import ModelOptions
 from tercel.inference.graph import Graph, Tensor
 from tercel.inference.passes.free_axes import example_shapes
 from tercel.inference.passes.specialize import specialize
@@ -29,14 +28,7 @@ def recipe_text(source: str, labels: LabelSource = None) -> str:
     return write_recipe(name, found.choices, found.settings())
 
 
-def inspect(
-    source: str,
-    *,
-    labels: LabelSource = None,
-    input_size: int | None = None,
-    as_exported: bool = False,
-    backend: Sequence[str] = BACKENDS,
-) -> dict[str, Any]:
+def inspect(source: str, options: ModelOptions) -> dict[str, Any]:
     """For a detector, the operators and memory are those of the graph that `Detector` runs."""
     model, written = open_model(source)
     shaped = specialize(model.graph, example_shapes(model.graph))
@@ -52,23 +44,23 @@ def inspect(
     }
     graph, deferred = model.graph, tuple[str, ...]()
     try:
-        found = recognise(model, written, labels)
+        found = recognise(model, written, options.labels)
     except NotADetectorError as error:
-        if written or labels or input_size or as_exported:
+        if written or options.labels or options.input_size or options.as_exported:
             raise
         report["note"] = str(error)
     else:
         report["recipe"] = _settings(found)
-        if found.layout is None and not input_size:
+        if found.layout is None and not options.input_size:
             report["note"] = f"It {found.lacking}; add them to what --recipe prints."
         else:
-            variants = ModelVariants(found, as_exported, input_size)
+            variants = ModelVariants(found, options.as_exported, options.input_size)
             graph, deferred = variants.build(variants.size)[0], variants.deferred
             report["runs"] = str(variants)
             if variants.nms != found.recipe.nms and variants.nms.uses_iou:
                 report["runs"] += f", then {variants.nms.method} NMS at IoU {variants.nms.iou:g}"
 
-    plan = plan_network(graph, backend, 1, deferred).default
+    plan = plan_network(graph, options.backend, 1, deferred).default
     report["operators"] = [_operator(placed) for placed in plan.all_nodes]
     report["isa"] = plan.isa.name
     report["memory"] = {"weight_bytes": plan.weight_bytes, "arena_bytes": plan.arena_bytes}

@@ -164,7 +164,7 @@ class _Selector:
 
 
 class Decoder:
-    """Decodes one layout at one threshold. Threads may share it."""
+    """Decodes one model's outputs at one threshold. Threads may share it."""
 
     def __init__(
         self,

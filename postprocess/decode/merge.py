@@ -38,7 +38,7 @@ def merge_views(
         shared = intersections(boxes[best], boxes[pending])
         same = shared > _SAME_OBJECT * (sizes[best] + sizes[pending] - shared)
         piece = cut_off[pending] & (shared > _PIECE_OF * sizes[pending])
-        # A doubtful box must not swallow a sure piece, which may be all that is seen of its object.
+        # A weak box must not suppress a strong piece, which may be all that shows of its object.
         piece &= scores[best] >= scores[pending] / 2
         drop = (same | piece) & (origin[pending] != origin[best])
         if per_class:

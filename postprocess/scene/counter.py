@@ -112,7 +112,7 @@ class SceneCounter:
                 new.setdefault(track_id, seen["box"])
         if not new:
             return {}
-        # The wait may have been spent on carried frames, which are not remembered.
+        # Look twice as far back: carried frames delay a confirmation, and are not remembered.
         since = entry["time"] - 2 * self._patience.seconds
         present = [seen["box"] for seen in entry["detections"]]
         origins = self._origins.claim([*new.values()], entry["time"], since, present)

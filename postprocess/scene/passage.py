@@ -61,8 +61,8 @@ class Crossing:
     def __init__(self, line: Line, first: Step) -> None:
         self.line = line
         self._last, self._distance = first.point, side(*line.ends, first.point)
-        self._settled = self._distance > 0  # the side on which it last counted as being
-        self._changed = first.time  # when it last changed sides
+        self._settled = self._distance > 0  # the side that the track last counted as on
+        self._changed = first.time  # when its position last passed the line
         self._through = False  # whether that was between the line's ends
 
     def advance(self, step: Step) -> str | None:
@@ -98,7 +98,7 @@ class Zone:
             for a, b in edges(self.corners)
             if not (a[0] == b[0] in (0, width) or a[1] == b[1] in (0, height))
         ]
-        # At most half the depth of a convex zone, so that a narrow one can still be entered.
+        # This is at most half of a convex zone's inner radius, so a narrow zone can be entered.
         perimeter = sum(math.dist(*edge) for edge in edges(self.corners))
         self._widest_margin = area(self.corners) / perimeter / 2
 
@@ -109,11 +109,12 @@ class Zone:
 
 
 class Visit:
-    """It lasts from the first to the last step inside, whenever each was found to count."""
+    """A track's stay in a zone. It lasts from the first step inside to the last, although its
+    `enter` and `exit` come later, once the track is clear of the edges."""
 
     def __init__(self, zone: Zone) -> None:
         self.zone = zone
-        self.label: str | None = None  # while it counts as inside, what it entered as
+        self.label: str | None = None  # the label at entry; None while it does not count as inside
         self._first: float | None = None
         self._last = 0.0
         self._was_deep = False

@@ -112,7 +112,8 @@ class BoxFilter:
 
 
 def surprise(expected: Array, measured: Array, limit: float) -> tuple[Array, Array, Array]:
-    """The negative log-likelihood of measurements under predictions, wherever it may be in `limit`.
+    """The negative log-likelihood of each measurement under each prediction that is near enough
+    for it to be under `limit`.
 
     It is 0 for a perfect fit to a perfectly known box. A vague prediction pays for its spread, so
     a track that was seen a moment ago wins over one that has been lost for a while.

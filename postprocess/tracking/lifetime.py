@@ -19,7 +19,7 @@ class Patience:
         self._step = 0.0
 
     def advance(self, time: float) -> None:
-        # The step before this one sets the pace, so that a sudden long gap ends every track.
+        # Go by the interval before this one, or a sudden long gap would never end a track.
         self.seconds = max(LOST_SECONDS, min(2.5 * self._step, _LONGEST_STEP_SECONDS))
         self._step = 0.0 if self.time is None else time - self.time
         self.time = time

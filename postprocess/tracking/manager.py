@@ -24,7 +24,7 @@ class TrackManager:
         self._patience = Patience()
         self._trails = Trails()
         self._last_id = 0
-        self._extent = _NOWHERE  # of all boxes so far, which lies within the frame if they do
+        self._extent = _NOWHERE  # the bounds of all boxes so far, to keep smoothed ones in frame
         self._looked = 0.0  # the time of the last frame that was not carried
 
     @property
@@ -36,7 +36,7 @@ class TrackManager:
         self, detections: Detections, time: float, keep_untracked: bool = True
     ) -> Detections:
         """With `keep_untracked`, strong detections without a confirmed track stay, as id -1."""
-        # While the picture stood still nobody looked, so a lost track gets this one more chance.
+        # Time on carried frames does not count against a lost track until this frame is tried.
         carried = 0.0 if self._patience.time is None else self._patience.time - self._looked
         self._patience.advance(time)
         self._looked = time
@@ -52,7 +52,7 @@ class TrackManager:
         return self._trails.attach(tracked, time)
 
     def hold(self, last: Detections, time: float) -> Detections:
-        """The picture has not changed: what was last seen is still there. That confirms none."""
+        """For a carried frame: the tracks last seen count as seen again, but none is confirmed."""
         for track in self._tracks:
             if track.seen == self._patience.time:
                 track.seen = time

@@ -44,7 +44,7 @@ def pair(
     costs += CLASS_CHANGE * (_class_ids(tracks)[indices] != found.class_ids[rows])
     gains = (STRONG_LIMIT - costs) * strong[rows]
     if not all(confirmed := [track.is_confirmed for track in tracks]):
-        # The others yield to confirmed tracks, but reach just as far where there is no rival.
+        # An unconfirmed track loses to a confirmed one, but its gain stays above 0 as far out.
         yielding = np.maximum(gains - UNCONFIRMED, gains / 100)
         gains = np.where(np.array(confirmed)[indices], gains, yielding)
     pairs = assign(indices, rows, gains)

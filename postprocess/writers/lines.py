@@ -2,15 +2,14 @@
 
 import csv
 import io
-import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from tercel.common.arrays import Array
+from tercel.common.atomic import append_whole
 from tercel.postprocess.detections import RECORDED
 from tercel.postprocess.records import Record, record
 from tercel.postprocess.result import Result
@@ -35,7 +34,6 @@ class _LineWriter(Writer):
     def __init__(self, path: Path, source: Source) -> None:
         super().__init__(path, source)
         self._file: io.FileIO | None = None
-        self._size = 0
 
     def _append(self, lines: bytes) -> None:
         with writing_to(self._path):
@@ -46,15 +44,7 @@ class _LineWriter(Writer):
                 return
             if self._file is None:
                 self._file = io.FileIO(self._path, "w")
-            try:
-                written = 0
-                while written < len(lines):
-                    written += os.write(self._file.fileno(), lines[written:])
-            except OSError:
-                with suppress(OSError):  # a full disk may have taken half a line
-                    self._file.truncate(self._size)
-                raise
-            self._size += written
+            append_whole(self._file, lines)
 
     def close(self) -> None:
         if self._file is not None:

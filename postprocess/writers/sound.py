@@ -139,7 +139,7 @@ class SoundWriter:
 def _can_copy(decoder: av.AudioCodecContext, container: str) -> bool:
     codec = decoder.codec.canonical_name
     if codec == "aac" and not decoder.extradata:
-        return False  # MPEG-TS repeats the set-up in each packet, and these want it up front
+        return False  # MPEG-TS has the set-up in each packet; MP4 and Matroska need a header
     if codec == "mp3" and decoder.sample_rate < 16000:
         return False  # MP4 has no code for these rates
     return codec in _COPIED[container]

@@ -1,9 +1,10 @@
-"""Replacing a file so that, however the process ends, it has either its old content or the new."""
+"""Changing a file whole or not at all, however the process ends and however full the disk is."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 
 @contextmanager
@@ -30,3 +31,15 @@ def flush_to_disk(path: Path, mode: int = os.O_RDWR) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def append_whole(file: BinaryIO, content: bytes) -> None:
+    """Write to an unbuffered file. If a full disk takes only a part, that part is cut off again."""
+    rest = memoryview(content)
+    try:
+        while rest:
+            rest = rest[os.write(file.fileno(), rest) :]
+    except OSError:
+        with suppress(OSError):  # a pipe cannot be cut
+            file.truncate(file.tell() - len(content) + len(rest))
+        raise

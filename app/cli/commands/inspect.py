@@ -34,13 +34,7 @@ def command(
         text = inspection.recipe_text(model, options.labels)
         sys.stdout.buffer.write(text.encode(errors="surrogateescape"))  # UTF-8 in every locale
         return
-    report = inspection.inspect(
-        model,
-        labels=options.labels,
-        input_size=options.input_size,
-        as_exported=options.as_exported,
-        backend=options.backend,
-    )
+    report = inspection.inspect(model, options)
     print(json.dumps(report) if as_json else "\n\n".join(_sections(report)))
 
 

@@ -19,7 +19,7 @@ _LONGEST_SILENCE_SECONDS = 30
 
 
 class Display:
-    """Work is weighed in bytes, which are known without opening any file."""
+    """Progress goes by the files' sizes, which are known without opening them."""
 
     def __init__(self, items: Sequence[Input]) -> None:
         self._files, self._bytes = len(items), sum(item.size for item in items) or 1
@@ -73,10 +73,8 @@ class Display:
 
     def _update(self) -> str:
         """Returns the estimate, which leaves out the time that the workers took to start."""
-        now, share = (
-            monotonic(),
-            (self._finished_bytes + sum(self._under_way.values())) / self._bytes,
-        )
+        now = monotonic()
+        share = (self._finished_bytes + sum(self._under_way.values())) / self._bytes
         self._first = started, head_start = self._first or (now, share)
         left = ""
         if now > started + 1 and head_start < share < 1:

@@ -42,7 +42,7 @@ class _Argument(click.Argument):
 
 
 class _Option(click.Option):
-    """To click, every option with a value may repeat. Otherwise it would keep only the last."""
+    """click is told that every option may repeat, or it would drop all but the last value."""
 
     section, repeats = "Options", False
 

@@ -30,7 +30,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
 
 
 class Camera:
-    """Any thread may read it.
+    """Any thread may read its state.
 
     Args:
         record: Takes events and their picture, and returns at once.
@@ -41,7 +41,7 @@ class Camera:
         geometry: The width and height of the last frame, and its shape as shown.
         frames: How many were analysed.
         failures: How often the pipeline itself failed, and was made anew.
-        failing_since: When it first did so after its last result, by `time.monotonic`.
+        failing_since: When it began to fail, if no result has come since, by `time.monotonic`.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Camera:
         self._lock = threading.RLock()
         self._stopping = threading.Event()
         self._pipeline: Pipeline | None = None
-        # What earlier pipelines left.
+        # The counts of earlier pipelines, which failed.
         self._totals, self._earlier = totals, Health(online=False)
         self._moments: deque[float] = deque(maxlen=500)
         self._answered = 0  # frames that had arrived at the last result
@@ -117,18 +117,18 @@ class Camera:
         }
 
     def stuck_seconds(self) -> float:
-        """How long frames have waited with no result. A dead camera sends none, so it gives 0."""
+        """How long frames have been arriving with no result. A camera that is offline gives 0."""
         since, spacing = self._owing_since, 1 / (self.config.options.fps or float("inf"))
         return 0.0 if since is None else max(0.0, time.monotonic() - since - spacing)
 
     def tend(self) -> None:
-        """What must happen although no frame comes. Call it a few times a second."""
+        """Notice an outage or a stuck pipeline, which yield no frame. Call it often."""
         with self._lock:
             if self._pipeline is None:
                 return
             health = self._pipeline.source.health
             if not health.online:
-                if not self._has_turn:  # the frame in hand still belongs to its tracks
+                if not self._has_turn:  # or a frame is still being analysed, and needs its tracks
                     self.end_tracks()
                 self._answered, self._owing_since = health.frames, None
                 if health.problem:
@@ -137,14 +137,14 @@ class Camera:
                 self._owing_since = time.monotonic()
 
     def stop(self) -> None:
-        """Its thread records the exits that are owed, and ends, once the model has returned."""
+        """Once the model has returned, the thread sends the pending zone exits and ends."""
         with self._lock:
             self._stopping.set()
             if self._pipeline:
                 self._pipeline.stop()
 
     def end_tracks(self) -> None:
-        """Record the exits that are owed. They would overtake the events of a frame in hand."""
+        """Send the pending zone exits. To keep events in order, call it only between frames."""
         with self._lock:
             if self._pipeline and (events := self._pipeline.end_tracks()):
                 self._record(events, self.view)
@@ -190,7 +190,7 @@ class Camera:
                     self._pipeline = self._owing_since = None
 
     def _pace(self, wait_for_frame: Callable[[], None]) -> None:
-        """A turn lasts from picking a frame to waiting for the next, so a dead camera has none."""
+        """Give up the turn at the cores while waiting, so that a dead camera holds none."""
         self._end_turn()
         wait_for_frame()
         self._times.timed("queue", self._turns.take)()
@@ -216,7 +216,8 @@ class Camera:
             self._moments.append(time.monotonic())
             self._answered, self._owing_since = pipeline.source.health.frames, None
             self._earlier.problem = self.failing_since = None
-            now = rounded_time(frame)  # the exits at a break in the video are from before it
+            # Exits that an outage caused are older than this frame, and get the earlier picture.
+            now = rounded_time(frame)
             for is_late, events in groupby(result.events, lambda event: event["time"] < now):
                 self._record(events, (is_late and before) or self.view)
         if frame.timestamp:

@@ -15,9 +15,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tercel.common.atomic import replacing
+from tercel.common.atomic import append_whole, replacing
 
-Record = dict[str, Any]
+StoredEvent = dict[str, Any]
 
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _SNAPSHOT = re.compile(r"[0-9]{6}\.[0-9]{3}-[A-Za-z0-9_-]+-[0-9a-f]{16}\.jpg")
@@ -25,19 +25,19 @@ _LINE_START = b'{"id": "0000000000000000", "type": "'
 _BLOCK_BYTES = 4096
 
 
-def as_line(record: Record) -> bytes:
-    ordered = {"id": None, "type": None} | record
+def as_line(event: StoredEvent) -> bytes:
+    ordered = {"id": None, "type": None} | event
     return json.dumps(ordered, ensure_ascii=False).encode(errors="replace") + b"\n"
 
 
-def day_of(record: Record) -> str:
-    return f"{datetime.fromisoformat(record['timestamp']):%Y-%m-%d}"
+def day_of(event: StoredEvent) -> str:
+    return f"{datetime.fromisoformat(event['timestamp']):%Y-%m-%d}"
 
 
-def snapshot_name(record: Record) -> str:
+def snapshot_name(event: StoredEvent) -> str:
     """Names sort by time."""
-    moment = f"{datetime.fromisoformat(record['timestamp']):%Y-%m-%d/%H%M%S.%f}"[:-3]
-    return f"{moment}-{record['source']}-{record['id']}.jpg"
+    moment = f"{datetime.fromisoformat(event['timestamp']):%Y-%m-%d/%H%M%S.%f}"[:-3]
+    return f"{moment}-{event['source']}-{event['id']}.jpg"
 
 
 def on_disk(size: int) -> int:
@@ -58,18 +58,11 @@ def open_plain(path: Path | str, mode: str, folder: int | None = None) -> Binary
     return file
 
 
-def write_all(file: BinaryIO, content: bytes) -> None:
-    """On a disk that is nearly full, one write takes only a part."""
-    rest = memoryview(content)
-    while rest:
-        rest = rest[file.write(rest) :]
-
-
 def replace_file(path: Path, pieces: Iterable[bytes]) -> None:
     draft = path.with_name(".tercel-draft")
     with replacing(path, draft), open_plain(draft, "wb") as file:
         for piece in pieces:
-            write_all(file, piece)
+            append_whole(file, piece)
 
 
 def days_in(folder: Path) -> list[str]:
@@ -122,7 +115,7 @@ def mend(log: Path) -> None:
             file.truncate(end)
 
 
-def newest_first(log: Path) -> Iterator[Record]:
+def newest_first(log: Path) -> Iterator[StoredEvent]:
     """The events of a day, read from the end. Damaged lines are passed over."""
     with (
         suppress(OSError, ValueError),  # the latter for an empty file
@@ -132,16 +125,16 @@ def newest_first(log: Path) -> Iterator[Record]:
         end = len(content)
         while end > 0:
             start = content.rfind(b"\n", 0, end) + 1
-            if (record := _parse(content[start:end])) is not None:
-                yield record
+            if (event := _parse(content[start:end])) is not None:
+                yield event
             end = start - 1
 
 
-def _parse(line: bytes) -> Record | None:
+def _parse(line: bytes) -> StoredEvent | None:
     try:
-        record = json.loads(line.rpartition(b"\0")[2])
+        event = json.loads(line.rpartition(b"\0")[2])
     except ValueError:
         return None
     keys = ("id", "type", "source", "label", "timestamp")
-    is_event = isinstance(record, dict) and all(isinstance(record.get(key), str) for key in keys)
-    return record if is_event else None
+    is_event = isinstance(event, dict) and all(isinstance(event.get(key), str) for key in keys)
+    return event if is_event else None

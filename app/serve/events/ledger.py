@@ -16,7 +16,7 @@ from typing import Any, TypedDict
 import msgspec
 
 from tercel.app.serve.events import day_files
-from tercel.app.serve.events.day_files import Record
+from tercel.app.serve.events.day_files import StoredEvent
 from tercel.common.errors import TercelError
 from tercel.postprocess.scene.events import Tally, Totals
 from tercel.postprocess.scene.shapes import Scene
@@ -42,10 +42,11 @@ class _Saved(msgspec.Struct):
 
 
 class Ledger:
-    """
+    """The totals of every camera.
+
     Attributes:
-        day: That of the only log which may have events after the mark.
-        first_unsent_id: Where MQTT had got to when the service last stopped, if it was behind.
+        day: The day of the only log that may have events after the mark.
+        first_unsent_id: The oldest event that MQTT had not sent when the service last stopped.
     """
 
     def __init__(self, folder: Path, scenes: Mapping[str, Scene | None]) -> None:
@@ -69,7 +70,7 @@ class Ledger:
     def is_on_disk(self) -> bool:
         return (self._folder / _COPIES[0]).exists()
 
-    def add(self, event: Record) -> None:
+    def add(self, event: StoredEvent) -> None:
         if event["source"] in self._totals:
             self._totals[event["source"]].add(event)
 
@@ -77,7 +78,7 @@ class Ledger:
         return self._totals[camera].as_dict()
 
     def save(self, day: str | None) -> None:
-        """Mark the end of this day's log. All that is in any log must have been added."""
+        """Mark the end of this day's log. Every logged event must have been added by now."""
         last = next(day_files.newest_first(self._folder / f"{day}.jsonl"), None)
         # A camera, line or zone that is out of the config for now keeps its totals.
         cameras = dict(self._earlier)

@@ -14,7 +14,7 @@ _RESERVED_BYTES = 32 << 10  # for the totals and the folders themselves
 
 
 class Quota:
-    """Memory holds one number for each day, and the list of only the oldest day's snapshots.
+    """To spare memory, it keeps only each day's size, and the oldest day's list of snapshots.
 
     Args:
         before_forgetting: Called before lines of a log are deleted.

@@ -13,9 +13,10 @@ from filelock import FileLock, Timeout
 
 from tercel.app.serve.config.service import EventsConfig
 from tercel.app.serve.events import day_files
-from tercel.app.serve.events.day_files import Record, on_disk
+from tercel.app.serve.events.day_files import StoredEvent, on_disk
 from tercel.app.serve.events.ledger import Ledger
 from tercel.app.serve.events.quota import Quota
+from tercel.common.atomic import append_whole
 from tercel.common.errors import TercelError
 from tercel.postprocess.scene.shapes import Scene
 
@@ -31,8 +32,8 @@ class EventStore:
     def __init__(self, config: EventsConfig, scenes: Mapping[str, Scene | None]) -> None:
         self.folder = folder = config.dir
         self._lock = FileLock(folder / ".tercel-lock", thread_local=False)
-        self._unwritten: deque[Record] = deque()
-        self._unsynced: str | None = None  # a day
+        self._unwritten: deque[StoredEvent] = deque()
+        self._unsynced: str | None = None  # the day whose log the disk has yet to commit
         self._synced_at = 0.0
         self.problem: str | None = None
         self.errors = 0
@@ -62,7 +63,7 @@ class EventStore:
         with suppress(OSError):
             self.quota.make_room(0, f"{datetime.now(UTC):%Y-%m-%d}")  # the limit may be new
 
-    def add(self, event: Record, snapshot: bytes | None) -> Record:
+    def add(self, event: StoredEvent, snapshot: bytes | None) -> StoredEvent:
         """The event as it is kept, which names its snapshot if that could be written."""
         try:
             if snapshot and (name := self._write_snapshot(event, snapshot)):
@@ -81,7 +82,7 @@ class EventStore:
     def flush(self) -> None:
         """Write the lines that wait, and every few seconds make the disk commit them."""
         try:
-            # Those that were unsent are queued by now. After a crash they must not be once more.
+            # MQTT has queued the unsent events by now, so a crash must not queue them again.
             if self.ledger.first_unsent_id:
                 self.ledger.first_unsent_id = None
                 self._mark(self.ledger.day)
@@ -93,11 +94,11 @@ class EventStore:
         except OSError as error:
             self._note(error)
 
-    def newest_first(self) -> Iterator[Record]:
+    def newest_first(self) -> Iterator[StoredEvent]:
         for day in reversed(day_files.days_in(self.folder)):
             yield from day_files.newest_first(self.folder / f"{day}.jsonl")
 
-    def unsent(self, most: int) -> list[Record]:
+    def unsent(self, most: int) -> list[StoredEvent]:
         """The events that were still waiting for MQTT at the last stop, oldest first."""
         events = []
         if self.ledger.first_unsent_id:
@@ -118,7 +119,7 @@ class EventStore:
             self._note(error)
         self._lock.release()
 
-    def _write_snapshot(self, event: Record, snapshot: bytes) -> str | None:
+    def _write_snapshot(self, event: StoredEvent, snapshot: bytes) -> str | None:
         day, name = day_files.day_of(event), day_files.snapshot_name(event)
         self.folder.mkdir(parents=True, exist_ok=True)  # someone may have deleted it
         if not self.quota.make_room(on_disk(len(snapshot)), day):
@@ -128,14 +129,14 @@ class EventStore:
             raise OSError(0, f"{day} is a link")
         with day_files.open_plain(self.folder / name, "xb") as file:
             try:
-                day_files.write_all(file, snapshot)
+                append_whole(file, snapshot)
             except OSError:
                 (self.folder / name).unlink()
                 raise
         self.quota.add(day, on_disk(len(snapshot)))
         return name
 
-    def _append(self, event: Record) -> None:
+    def _append(self, event: StoredEvent) -> None:
         day, line = day_files.day_of(event), day_files.as_line(event)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.quota.make_room(on_disk(len(line)), day)
@@ -146,16 +147,12 @@ class EventStore:
             if not day_files.is_our_log(path):
                 raise OSError(0, f"{path.name} is another program's")
             size = file.seek(0, os.SEEK_END)
-            try:
-                day_files.write_all(file, line)
-            except OSError:
-                file.truncate(size)
-                raise
+            append_whole(file, line)
         self.quota.add(day, on_disk(size + len(line)) - on_disk(size))
         self._unsynced = day
 
     def _mark(self, day: str | None) -> None:
-        self._sync()  # the marked event must not be lost while the mark is kept
+        self._sync()  # or a power cut could keep the mark and lose the event that it names
         self.ledger.save(day)
 
     def _sync(self) -> None:

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from tercel.app.serve.cameras.pictures import View
-from tercel.app.serve.events.day_files import Record
+from tercel.app.serve.events.day_files import StoredEvent
 from tercel.app.serve.events.store import MAX_UNWRITTEN, EventStore
 
 log = logging.getLogger(__name__)
@@ -21,15 +21,12 @@ _IDLE_SECONDS = 1.0
 
 
 class EventWriter:
-    """
-    Attributes:
-        active_at: When its thread last came round, by `time.monotonic`.
-    """
+    """`active_at` is when its thread last finished a round, by `time.monotonic`."""
 
-    def __init__(self, store: EventStore, announce: Callable[[Record], None]) -> None:
+    def __init__(self, store: EventStore, announce: Callable[[StoredEvent], None]) -> None:
         self._store, self._announce = store, announce
         self._recent = deque(islice(store.newest_first(), RECENT_EVENTS), RECENT_EVENTS)
-        self._waiting: deque[tuple[list[Record], View | None]] = deque(maxlen=MAX_UNWRITTEN)
+        self._waiting: deque[tuple[list[StoredEvent], View | None]] = deque(maxlen=MAX_UNWRITTEN)
         self._changed = threading.Condition()
         self._stopping = False
         self._pictures_until = math.inf
@@ -43,13 +40,13 @@ class EventWriter:
             self._waiting.append(([dict(event) for event in events], view if has_room else None))
             self._changed.notify()
 
-    def recent(self, camera: str | None, limit: int) -> Sequence[Record]:
+    def recent(self, camera: str | None, limit: int) -> Sequence[StoredEvent]:
         """Newest first."""
         with self._changed:
             return list(islice((e for e in self._recent if camera in (None, e["source"])), limit))
 
     def stop(self, seconds: float) -> bool:
-        """Whether all that waited was dealt with in time. Snapshots get only half of it."""
+        """Whether all waiting events were written in time. After half of it, snapshots stop."""
         with self._changed:
             self._stopping, self._pictures_until = True, time.monotonic() + seconds / 2
             self._changed.notify()

@@ -20,7 +20,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from tercel.app.serve.config.service import MqttConfig
-from tercel.app.serve.events.day_files import Record
+from tercel.app.serve.events.day_files import StoredEvent
 from tercel.app.serve.mqtt.discovery import BIRTH_TOPIC
 
 log = logging.getLogger(__name__)
@@ -39,11 +39,8 @@ class _LostError(Exception):
 
 
 class Publisher:
-    """
-    Args:
-        announcements: Discovery payloads by topic.
-        states: Gives the present payload of each retained topic under the prefix.
-    """
+    """`announcements` are discovery payloads by topic. `states` gives the present payload of each
+    retained topic under the prefix."""
 
     def __init__(
         self,
@@ -53,8 +50,8 @@ class Publisher:
     ) -> None:
         self._config, self._announcements, self._states = config, announcements, states
         self._status_topic = f"{config.prefix}/status"
-        self._waiting: deque[Record] = deque()
-        self._sent: deque[tuple[Record, MQTTMessageInfo]] = deque()
+        self._waiting: deque[StoredEvent] = deque()
+        self._sent: deque[tuple[StoredEvent, MQTTMessageInfo]] = deque()
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._answer: ReasonCode | None = None
@@ -68,7 +65,7 @@ class Publisher:
     def waiting(self) -> int:
         return len(self._waiting) + len(self._sent)
 
-    def send(self, events: Iterable[Record]) -> None:
+    def send(self, events: Iterable[StoredEvent]) -> None:
         with self._lock:
             self._waiting += events
             while self.waiting > MAX_WAITING:
@@ -77,7 +74,7 @@ class Publisher:
                 if self.dropped % MAX_WAITING == 1:
                     log.warning("%d events wait for MQTT; dropping the oldest.", MAX_WAITING)
 
-    def stop(self, seconds: float) -> Record | None:
+    def stop(self, seconds: float) -> StoredEvent | None:
         """The oldest event that the broker has not got."""
         self._stopping.set()
         if self.connected:
@@ -108,8 +105,8 @@ class Publisher:
 
     def _new_client(self) -> Client:
         config = self._config
-        # With the same id as before, the broker ends a half-open connection now. Otherwise that
-        # one's will would come later, and mark us offline.
+        # With the same id as before, the broker ends a half-open connection now. Otherwise the
+        # broker would publish that connection's last will later, and mark us offline.
         identity = repr((socket.gethostname(), config.prefix, sorted(self._states())))
         client_id = f"tercel{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
         client = Client(CallbackAPIVersion.VERSION2, client_id)

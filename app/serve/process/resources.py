@@ -13,7 +13,7 @@ def confine_to(threads: int | None) -> int:
     Threads inherit it from this one. The last cores are taken: on boards with two kinds they are
     usually the fast ones, and the first serves the most interrupts.
     """
-    cores = min(threads or available_cores(), available_cores())
+    cores = available_cores(threads)
     if cores < available_cores() and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
     return cores

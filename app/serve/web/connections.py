@@ -85,7 +85,10 @@ class Connections:
             self._drop(self._least_needed())
 
     def _least_needed(self) -> "_Connection":
-        """The oldest idle one of the client that has most. The newest have not been read yet."""
+        """The oldest idle connection of the client that has the most.
+
+        The newest quarter are spared, since their requests may not have been read yet.
+        """
         counts = Counter(each.origin for each in self._open.values())
         settled = list(self._open.values())[: self._most * 3 // 4]
         return min(settled, key=lambda c: (c.is_stream, -counts[c.origin], c.awaits_answer))

@@ -7,7 +7,7 @@ from prometheus_client import disable_created_metrics as disable_creation_times
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from tercel.app.serve.events.day_files import Record
+from tercel.app.serve.events.day_files import StoredEvent
 from tercel.app.serve.status import Status
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -53,7 +53,7 @@ class Metrics(Collector):
         series = self._lag.labels(camera) if stage == "lag" else self._stages.labels(camera, stage)
         series.observe(seconds)
 
-    def count(self, event: Record) -> None:
+    def count(self, event: StoredEvent) -> None:
         self._events.labels(event["source"], event["type"]).inc()
 
     def collect(self) -> Iterator[Metric]:

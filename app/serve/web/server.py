@@ -12,8 +12,8 @@ from tercel.app.serve.config.service import HttpConfig
 from tercel.app.serve.web.connections import Connections
 from tercel.common.errors import TercelError
 
-_ACCEPTED_AT_ONCE = 8  # each has a descriptor for a moment before `Connections` can count it
-_BACKLOG = 2048  # those that wait in the kernel, and have none
+_ACCEPTED_AT_ONCE = 8  # each holds a descriptor before `Connections` can count it
+_BACKLOG = 2048  # connections that wait in the kernel, without a descriptor
 
 # Connections inherit these. A slow viewer then lags by a few pictures rather than by megabytes,
 # and one that has vanished is dropped within about a minute.

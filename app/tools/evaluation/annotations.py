@@ -57,12 +57,12 @@ class Annotations:
     objects: list[Object]
 
     def file_of(self, image: Image) -> Path:
-        """Labelling tools often write a path from their own machine, so the bare name will do."""
+        """Labelling tools often write a path from their own machine, so try the bare name too."""
         written = Path(image.file_name.replace("\\", "/"))
         return path if (path := self.folder / written).is_file() else self.folder / written.name
 
     def read_photo(self, image: Image) -> Array:
-        """Decoded by OpenCV, as for published figures: an int8 model feels a level's difference."""
+        """Decoded by OpenCV, as for published figures: the decoder moves an int8 model's AP."""
         path = self.file_of(image)
         if _is_too_large(path):
             raise AnnotationError(container.too_large(str(path)))

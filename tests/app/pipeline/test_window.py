@@ -1,4 +1,5 @@
 import threading
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -28,7 +29,7 @@ def shown_size(display):
 
 
 def test_the_picture_fits_the_screen_and_then_follows_the_window(display):
-    with Window("gate") as window:
+    with closing(Window("gate")) as window:
         assert window.show(quarters(1920, 1080))
         wait_until(lambda: shown_size(display) == (680, 383))
         assert display.xdotool("getwindowname", display.window()) == "gate\n"
@@ -41,7 +42,7 @@ def test_the_picture_fits_the_screen_and_then_follows_the_window(display):
 @pytest.mark.parametrize("how", ["q", "Escape", "button", "display lost"])
 def test_closing_is_noticed_while_no_picture_comes(display, how):
     closed = threading.Event()
-    with Window(on_close=closed.set) as window:
+    with closing(Window(on_close=closed.set)) as window:
         assert window.show(quarters())
         display.window()
         if how == "button":

@@ -14,9 +14,9 @@ import pytest
 from tercel.app.cli import main
 from tercel.app.detection.finder import Finder
 from tercel.app.serve.cameras.fair_semaphore import FairSemaphore
-from tercel.app.serve.events import day_files
 from tercel.app.serve.process import resources
 from tests.support.broker import Broker
+from tests.support.full_disk import fill_the_disk
 from tests.support.runs import assert_one_sentence, run_tercel
 from tests.support.services import GATE, SIZE, YARD, ServeProcess, ServeThread, write_brick_files
 from tests.support.streams import RtspServer, wait_until
@@ -157,7 +157,7 @@ def test_an_exception_in_one_camera_and_a_full_disk_disturb_nothing_else(tmp_pat
         served.until(lambda: served.json("/api/events?camera=gate"))
         with monkeypatch.context() as broken:
             broken.setattr(Finder, "_look", look_or_fail)
-            broken.setattr(day_files, "write_all", fail)
+            fill_the_disk(broken)
             served.until(lambda: served.metric("tercel_camera_failures_total", camera="gate") >= 2)
             served.until(lambda: "snapshot" not in served.json("/api/events?camera=yard")[0])
             gate, expected = served.camera(), "Analysing gate failed: OSError; -v shows where."

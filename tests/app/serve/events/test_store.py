@@ -1,4 +1,3 @@
-import errno
 import json
 import os
 import random
@@ -11,6 +10,7 @@ from tercel.app.serve.events import day_files
 from tercel.app.serve.events.store import EventStore
 from tercel.common.errors import TercelError
 from tercel.postprocess.scene.files import parse_scene
+from tests.support.full_disk import fill_the_disk
 from tests.support.services import GATE, YARD, event
 
 SCENES = {"gate": parse_scene(GATE | YARD, "")}
@@ -196,14 +196,10 @@ def test_files_that_someone_else_deletes_free_their_room(folder):
 
 
 def test_lines_wait_out_a_full_disk(folder, monkeypatch, caplog):
-    def write_some(file, content):
-        file.write(content[:9])
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
     store = opened(folder)
     store.add(event(0), PICTURE)
     with monkeypatch.context() as full:
-        full.setattr(day_files, "write_all", write_some)
+        fill_the_disk(full)
         kept = [store.add(event(number, DAYS[number // 3]), PICTURE) for number in range(1, 5)]
     assert not any("snapshot" in each for each in kept)
     assert "No space left" in store.problem
