@@ -17,7 +17,8 @@ from tests.support.runs import run_tercel
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+LAYERS = ["app", "inference", "models", "postprocess", "preprocess", "tercel/common"]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
 
 
@@ -52,18 +53,36 @@ def test_links_resolve(page):
 
 
 def test_the_readme_lists_every_page_and_one_page_every_command():
-    assert not [page for page in PAGES[1:] if f"](docs/{page.name}) |" not in prose(README)]
+    rows = re.findall(r"^\| \[.+\]\((docs/.+\.md)\) \|", prose(README), re.M)
+    assert sorted(ROOT / row for row in rows) == PAGES[1:]
     listed = re.findall(r"^\| \[`(\w+)`\]", prose(ROOT / "docs/commands.md"), re.M)
     assert listed == cli.COMMANDS
 
 
 def test_the_files_that_the_docs_name_exist():
-    folders = "app|benchmarks|deploy|examples|inference|models|postprocess|preprocess|tests"
+    folders = "|".join([*LAYERS, r"\.ci", "benchmarks", "deploy", "examples", "tests"])
     text = "".join(page.read_text("utf-8") for page in PAGES)
     paths = set(re.findall(rf"`((?:{folders})/[\w/.]*)`", text))
+    diagrams = "".join(code for page in PAGES for code in blocks(page, "text"))
+    paths |= set(re.findall(rf"\b(?:{folders})/[\w/.]*", diagrams))
     paths |= {name.replace(".", "/") for name in re.findall(r"python -m ([\w.]+)", text)}
     assert len(paths) > 30
     assert not [p for p in paths if not ((ROOT / p).exists() or (ROOT / f"{p}.py").exists())]
+
+
+def test_the_map_has_every_folder():
+    listed = re.findall(r"^\| `([\w/]+)/` \|", prose(ROOT / "docs/architecture.md"), re.M)
+    packages = [file.parent for layer in LAYERS for file in (ROOT / layer).glob("*/__init__.py")]
+    assert sorted(ROOT / name for name in listed) == sorted(packages)
+
+
+def test_the_classes_and_tables_that_maintainers_are_sent_to_exist():
+    pages = ["architecture.md", "maintainers/adding.md", "maintainers/executor.md"]
+    text = "".join(prose(ROOT / "docs" / page) for page in pages)
+    names = set(re.findall(r"`([A-Z][A-Za-z]+)[`(]", text)) - {"Annotated", "None"}
+    source = "".join(f.read_text("utf-8") for at in LAYERS for f in (ROOT / at).rglob("*.py"))
+    assert len(names) > 15
+    assert not names - set(re.findall(r"^(?:class )?(\w+)", source, re.M))
 
 
 def test_every_command_parses():
