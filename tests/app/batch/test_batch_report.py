@@ -21,6 +21,7 @@ from tercel.app.batch.inputs import Input
 from tercel.app.batch.job import Entry
 from tercel.app.batch.state import State
 from tercel.app.pipeline.summary import Summary
+from tercel.postprocess.result import Result
 from tercel.preprocess.frame import Frame
 from tests.support.batches import clip, photo
 from tests.support.detectors import scene
@@ -36,7 +37,7 @@ def observe(scores, step=0.1, picture=PICTURE, box=BOX):
         frame = Frame(picture, index, index * step, duration=0.1)
         found = tercel.Detections([box], [score], [1], ["dog"]) if score else tercel.Detections()
         observer.add(frame, found)
-        summary.add(frame, found)
+        summary.add(Result(frame, found))
     return observer.findings(summary, {}).seen[0]
 
 

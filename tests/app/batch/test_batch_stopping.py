@@ -117,15 +117,9 @@ def task_for(item, name):
 
 def test_a_full_disk_stops_the_job_and_a_worker_loads_the_model_once(bench, monkeypatch):
     (item,) = find_inputs([clip("a.mp4")], Path("out"))
-    loads, real = [], worker.Detector
-    monkeypatch.setattr(worker, "Detector", lambda *a, **k: loads.append(1) or real(*a, **k))
-    work = worker.Worker(
-        settle(
-            PipelineOptions(
-                model="red.tflite",
-            )
-        )[0]
-    )
+    loads, real = [], worker.LoadedModel
+    monkeypatch.setattr(worker, "LoadedModel", lambda *a, **k: loads.append(1) or real(*a, **k))
+    work = worker.Worker(settle(PipelineOptions(model="red.tflite"))[0])
     assert [work(task_for(item, name)).findings.frames for name in "xy"] == [5, 5]
     assert len(loads) == 1
     assert work(task_for(item, "not/shared")).stops_job

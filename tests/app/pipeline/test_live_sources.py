@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tercel
+from tercel.postprocess.result import Result
 from tercel.postprocess.writers.video import VideoWriter
 from tercel.preprocess.sources.capture import open_source
 from tests.support.clips import quarters, read_clip, write_clip
@@ -118,7 +119,8 @@ def test_a_video_keeps_its_times_over_an_outage_of_days(tmp_path, name):
     with open_source(write_clip(tmp_path / "source.mp4"), watch=True) as source:
         writer = VideoWriter(tmp_path / name, source, source.rate)
         for seconds in times:
-            writer.write(tercel.Frame(quarters(), time=seconds), tercel.Detections(), quarters())
+            result = Result(tercel.Frame(quarters(), time=seconds), tercel.Detections())
+            writer.write(result, quarters())
         writer.close()
     shown = [frame.time for frame in read_clip(tmp_path / name)]
     assert shown[:2] + shown[-2:] == pytest.approx(times, abs=0.002)

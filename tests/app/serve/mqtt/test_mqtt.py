@@ -146,9 +146,7 @@ def test_home_assistant_can_read_every_entity():
     odd = 'it\'s "{{ 7*7 }}" \\ ö'
     zones = {odd: YARD["zones"]["yard"], "a b": YARD["zones"]["yard"], "a_b": YARD["zones"]["yard"]}
     options = PipelineOptions(scene=parse_scene(GATE | {"zones": zones}, ""))
-    announced = announcements(
-        "my/home", CameraConfig("door", "", {}, options, ()), ["items", "car"]
-    )
+    announced = announcements("my/home", CameraConfig("door", "", options, ()), ["items", "car"])
     crossed = {"car": {"in": 1, "out": 2}, "items": {"in": 10, "out": 20}}
     messages = {
         "my/home/door/counts": {
