@@ -23,6 +23,8 @@ from tercel.preprocess.sources.source import TIMED_BY_THE_CLOCK, Source
 if TYPE_CHECKING:
     from tercel.preprocess.sources.live.usb import FoundCamera
 
+SourceName = str | os.PathLike[str] | int  # what a user gives as the source
+
 _USB_DEVICE = r"/dev/(video[0-9]+|v4l/.+)"
 _NO_OPTIONS = SourceOptions()
 _ONLY_FOR_CAMERAS = (
@@ -32,7 +34,7 @@ _ONLY_FOR_CAMERAS = (
 
 
 @takes(SourceOptions)
-def frames(source: str | os.PathLike[str] | int, **options: Any) -> Iterator[Frame]:
+def frames(source: SourceName, **options: Any) -> Iterator[Frame]:
     """The upright frames of a video, a photo, a folder, a camera, a stream or "-" (standard input).
 
     A camera or stream gives its newest frame each time, and reconnects until the loop is left.
@@ -53,7 +55,7 @@ def frames(source: str | os.PathLike[str] | int, **options: Any) -> Iterator[Fra
 
 
 def open_source(
-    source: str | os.PathLike[str] | int,
+    source: SourceName,
     options: SourceOptions = _NO_OPTIONS,
     *,
     name: str | None = None,
@@ -61,13 +63,14 @@ def open_source(
     threads: int = 1,
     watch: bool = False,
 ) -> Source:
-    """`sound` keeps a recording's sound for a writer, which must take it. `threads` decode.
+    """Open a source, which messages call `name`, to be decoded on `threads` threads.
 
-    With `watch`, it returns at once and keeps trying for ever, and a recording loops in real time.
+    `sound` keeps a recording's sound, which a writer must then take. With `watch`, this returns at
+    once, the source keeps trying to connect for ever, and a recording loops in real time.
     """
     check_source(source, options, watch)
     text, kind = _as_text(source), _kind_of(source)
-    name = name or printable(public(text))
+    name = "-" if kind == "input" else name or printable(public(text))
 
     def open_recording(quiet: bool) -> Source:
         if os.path.isdir(text):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
@@ -76,32 +79,36 @@ def open_source(
         return _retimed(media, options)
 
     def open_live() -> Source:
-        from tercel.preprocess.sources.live import opening
-        from tercel.preprocess.sources.live.mode import Mode
+        # These are imported here so that reading a file loads none of them.
+        from tercel.preprocess.sources.live import picam, replay, stream, usb
+        from tercel.preprocess.sources.live.source import LiveSource
+        from tercel.preprocess.sources.web.connect import Deadlines, Dialler
 
-        mode = Mode(options.camera_size, options.camera_fps, options.camera_mode)
-        timeout = options.timeout
+        if kind == "address":
+            dialler = Dialler(Address.parse(text), name, options)
+            return _retimed(stream.open_address(dialler, sound, threads, watch), options)
         if kind == "picam":
-            return opening.open_picam(name, mode, watch, timeout=timeout)
+            return LiveSource(picam.PiCamera(name, options), name, watch)
         if kind == "usb":
-            return opening.open_usb(text, name, mode, threads, watch, timeout=timeout)
-        if kind == "path":
-            return opening.open_looping(Path(text), name, open_recording, timeout=timeout)
-        stream_or_file = opening.open_address(
-            text, name, sound, threads, watch, timeout=timeout, verify_tls=options.verify_tls
-        )
-        return _retimed(stream_or_file, options)
+            camera = usb.UsbCamera(text, name, options, threads)
+            return LiveSource(camera, camera.name, watch)
+        looping = LiveSource(replay.Replay(open_recording, Deadlines.of(options).open), name, watch)
+        looping.files = [Path(text)]
+        return looping
 
     if kind == "input":
         opened = _retimed(MediaFile(None, "Standard input", sound=sound), options)
-        opened.name = "-"
+    elif kind == "path" and not watch:
+        opened = open_recording(quiet=False)
     else:
-        opened = open_recording(False) if kind == "path" and not watch else open_live()
+        opened = open_live()
+    opened.name = name  # messages so far may have had a longer one, such as "Camera 0"
     opened.rotation = CLOCKWISE[options.rotate]
     return opened
 
 
 def _retimed(source: Source, options: SourceOptions) -> Source:
+    """The source at `source_fps`, if that is given. A source that refuses it is closed."""
     if options.source_fps:
         rate = Fraction(options.source_fps).limit_denominator(1_000_000)
         with ExitStack() as on_refusal:
@@ -111,7 +118,7 @@ def _retimed(source: Source, options: SourceOptions) -> Source:
 
 
 def check_source(source: object, options: SourceOptions = _NO_OPTIONS, watch: bool = False) -> None:
-    """Raise `UsageError` for what is wrong in itself. Nothing is opened."""
+    """Raise `UsageError` if this is no source, or if an option cannot apply. Nothing is opened."""
     if not isinstance(source, str | os.PathLike | int) or not _is_possible(source):
         raise UsageError(
             "The source must be the path of a video, a photo or a folder, a camera, the address of"
@@ -124,7 +131,7 @@ def check_source(source: object, options: SourceOptions = _NO_OPTIONS, watch: bo
             raise UsageError(reason)
 
 
-def unfit_options(source: str | os.PathLike[str] | int, watch: bool) -> dict[str, str]:
+def unfit_options(source: SourceName, watch: bool) -> dict[str, str]:
     """The options that cannot apply to this source, each with the message that refuses it."""
     kind = _kind_of(source)
     address = Address.parse(_as_text(source)) if kind == "address" else None
@@ -160,18 +167,16 @@ def list_cameras() -> "list[FoundCamera]":
     return usb_cameras() + pi_cameras()
 
 
-def _as_text(source: str | os.PathLike[str] | int) -> str:
+def _as_text(source: SourceName) -> str:
     return str(source) if isinstance(source, int) else os.fspath(source)
 
 
-def _is_possible(source: str | os.PathLike[str] | int) -> bool:
+def _is_possible(source: SourceName) -> bool:
     text = _as_text(source)
     return text.isdigit() if isinstance(source, int) else bool(text) and "\0" not in text
 
 
-def _kind_of(
-    source: str | os.PathLike[str] | int,
-) -> Literal["input", "picam", "usb", "address", "path"]:
+def _kind_of(source: SourceName) -> Literal["input", "picam", "usb", "address", "path"]:
     text = _as_text(source)
     if source == "-":
         return "input"

@@ -19,7 +19,7 @@ class FrameFolder(Source):
     def __init__(self, folder: Path, name: str, quiet: bool = False) -> None:
         self.name, self._quiet = name, quiet
         try:
-            photos = [path for path in folder.iterdir() if _is_photo(path)]
+            photos = sorted(filter(_is_photo, folder.iterdir()), key=_natural_order)
         except OSError as error:
             raise SourceError(f"Cannot read {name}: {error.strerror}.") from None
         if not photos:
@@ -27,10 +27,10 @@ class FrameFolder(Source):
                 f"The folder {name} holds no photos to read as frames; give one video, or use"
                 " `tercel batch` for videos and sub-folders."
             )
-        self.files = self._photos = sorted(photos, key=_natural_order)
+        self.files = photos
         self.expected_frames = len(photos)
         self.is_still = len(photos) == 1
-        self._frames = self._read()
+        self._frames = self._read(photos)
         self._first = next(self._frames, None)
         if self._first is None:
             raise SourceError(f"None of the photos in {name} can be read.")
@@ -46,10 +46,10 @@ class FrameFolder(Source):
         assert self._first is not None
         self.rate, self._first.duration = rate, float(1 / rate)
 
-    def _read(self) -> Iterator[Frame]:
+    def _read(self, photos: list[Path]) -> Iterator[Frame]:
         first_index = None
         told: set[str] = set()
-        for index, path in enumerate(self._photos):
+        for index, path in enumerate(photos):
             try:
                 with MediaFile(path, printable(path), quiet=self._quiet, told=told) as photo:
                     frame = next(iter(photo))

@@ -73,9 +73,10 @@ class HttpFile:
             self._changed.wait_for(condition)
 
     def _run(self) -> None:
+        read_seconds = self._dialler.options.timeout or READ_SECONDS
         with av.logging.Capture() as messages:  # FFmpeg's messages may quote the password
             try:
-                container = self._dialler.open(_RESUME, self._dialler.timeout or READ_SECONDS)
+                container = self._dialler.open(_RESUME, read_seconds)
             except SourceError as error:
                 self._end(str(error))
                 return

@@ -23,6 +23,7 @@ from tercel.preprocess.sources.ffmpeg.pictures import FrameMaker, decoder_of
 from tercel.preprocess.sources.ffmpeg.pyav_quirks import LateStreamError
 from tercel.preprocess.sources.live.backlog import LATE_SECONDS, Backlog
 from tercel.preprocess.sources.live.source import Camera, LiveSource
+from tercel.preprocess.sources.options import SourceOptions
 from tercel.preprocess.sources.source import DEFAULT_RATE, SourceError
 from tercel.preprocess.sources.web import connect
 
@@ -43,9 +44,9 @@ class EncodedCamera(Camera):
 
     advice = "use the camera's substream, or lower its resolution or frame rate"
 
-    def __init__(self, name: str, threads: int = 1, timeout: float | None = None) -> None:
-        self.name, self._threads = name, threads
-        self.deadlines = connect.Deadlines.of(timeout)
+    def __init__(self, name: str, options: SourceOptions, threads: int = 1) -> None:
+        self.name, self.options, self._threads = name, options, threads
+        self.deadlines = connect.Deadlines.of(options)
         self._last_skip = -math.inf
         self._has_played = self._has_advised = False
         self._last_picture = 0.0

@@ -13,8 +13,8 @@ import av
 from av.container import InputContainer
 
 from tercel.preprocess.sources.live.connection import BRIEF_PROBE, EncodedCamera
-from tercel.preprocess.sources.live.mode import Mode
 from tercel.preprocess.sources.live.usb import FoundCamera
+from tercel.preprocess.sources.options import SourceOptions
 from tercel.preprocess.sources.source import SourceError
 from tercel.preprocess.sources.web import connect
 
@@ -53,10 +53,10 @@ def pi_cameras() -> list[FoundCamera]:
 
 
 class PiCamera(EncodedCamera):
-    def __init__(self, name: str, mode: Mode, timeout: float | None = None) -> None:
-        super().__init__(name, timeout=timeout)
-        self._mode = Mode(mode.size or _SIZE, mode.fps or _FPS, mode.sensor)
-        self._width, self._height = mode.size or _SIZE
+    def __init__(self, name: str, options: SourceOptions) -> None:
+        super().__init__(name, options)
+        self._width, self._height = options.camera_size or _SIZE
+        self._fps = options.camera_fps or _FPS
         self._is_raw = self._width % _UNPADDED == 0 and self._height % 2 == 0
 
     @contextmanager
@@ -94,11 +94,12 @@ class PiCamera(EncodedCamera):
                 child.kill()
 
     def _flags(self) -> list[str]:
+        sensor_mode = self.options.camera_mode
         return [
             *("--timeout", "0", "--nopreview", "--verbose", "0", "--flush"),
             *("--width", str(self._width), "--height", str(self._height)),
-            *(("--mode", "{}:{}".format(*self._mode.sensor)) if self._mode.sensor else ()),
-            *("--framerate", f"{self._mode.fps:g}"),
+            *(("--mode", "{}:{}".format(*sensor_mode)) if sensor_mode else ()),
+            *("--framerate", f"{self._fps:g}"),
             *(("--codec", "yuv420") if self._is_raw else ("--codec", "mjpeg", "--quality", "85")),
             *("--output", "-"),
         ]
@@ -109,17 +110,16 @@ class PiCamera(EncodedCamera):
         os.set_blocking(pipe, False)  # FFmpeg checks its timeout only between reads
         with suppress(OSError):
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        options = BRIEF_PROBE | {"probesize": "32", "framerate": f"{self._fps:g}"}
         # For both codecs, rpicam-vid uses JPEG's colours: BT.601 at full range.
         if self._is_raw:
-            options = self._mode.as_options() | {"pixel_format": "yuvj420p"}
-        else:
-            options = Mode(fps=self._mode.fps).as_options()
+            options |= {"video_size": f"{self._width}x{self._height}", "pixel_format": "yuvj420p"}
         try:
             return av.open(
                 f"pipe:{pipe}",
                 "r",
                 "rawvideo" if self._is_raw else "mjpeg",
-                container_options=BRIEF_PROBE | options | {"probesize": "32"},
+                container_options=options,
                 timeout=self.deadlines,
             )
         except av.FFmpegError:

@@ -1,4 +1,4 @@
-"""A camera on the network."""
+"""A camera on the network, or a file if that is what its address gives."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,7 +13,7 @@ from tercel.preprocess.sources.live.connection import BRIEF_PROBE, EncodedCamera
 from tercel.preprocess.sources.live.multipart import reframed
 from tercel.preprocess.sources.live.replay import Replay
 from tercel.preprocess.sources.live.source import LiveSource
-from tercel.preprocess.sources.source import SourceError
+from tercel.preprocess.sources.source import Source, SourceError
 from tercel.preprocess.sources.web import connect
 from tercel.preprocess.sources.web.body import AS_BYTES, NO_PROBE
 
@@ -26,13 +26,19 @@ class _SloppyPartError(Exception):
     """A multipart stream began well, but FFmpeg could not parse a later part."""
 
 
+def open_address(dialler: connect.Dialler, sound: bool, threads: int, watch: bool) -> Source:
+    with suppress(NotLiveError):
+        return LiveSource(NetworkCamera(dialler, threads, watch), dialler.name, watch)
+    return MediaFile(http_file.HttpFile(dialler), dialler.name, sound=sound, threads=threads)
+
+
 class NetworkCamera(EncodedCamera):
     """If the address gives a file, `watch` loops it. Otherwise `play` raises `NotLiveError`."""
 
     def __init__(self, dialler: connect.Dialler, threads: int, watch: bool) -> None:
-        super().__init__(dialler.name, threads, dialler.timeout)
+        super().__init__(dialler.name, dialler.options, threads)
         self._dialler, self._watch = dialler, watch
-        self._replay = Replay(self._open_file, dialler.timeout or http_file.READ_SECONDS)
+        self._replay = Replay(self._open_file, self.options.timeout or http_file.READ_SECONDS)
         self._file: http_file.HttpFile | None = None
         self._is_file = self._is_sloppy = False
 

@@ -14,7 +14,7 @@ from av.container import InputContainer
 
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.sources.live.connection import BRIEF_PROBE, EncodedCamera
-from tercel.preprocess.sources.live.mode import Mode
+from tercel.preprocess.sources.options import SourceOptions
 from tercel.preprocess.sources.source import SourceError
 
 log = logging.getLogger(__name__)
@@ -52,11 +52,9 @@ def usb_cameras() -> list[FoundCamera]:
 class UsbCamera(EncodedCamera):
     advice = "lower --camera-size or --camera-fps"
 
-    def __init__(
-        self, source: str, name: str, mode: Mode, threads: int = 1, timeout: float | None = None
-    ) -> None:
-        super().__init__(name, threads, timeout)
-        self._source, self._mode = source, mode
+    def __init__(self, source: str, name: str, options: SourceOptions, threads: int) -> None:
+        super().__init__(f"Camera {name}" if name.isdigit() else name, options, threads)
+        self._source = source
 
     def connect(self) -> InputContainer:
         if _DRIVERS.get(SYSTEM, "video4linux2,v4l2") not in av.formats_available:
@@ -66,7 +64,7 @@ class UsbCamera(EncodedCamera):
             )
         driver, device, choices = self._ways_to_open()
         for choice in choices:
-            options = BRIEF_PROBE | _WITHOUT_BLOCKING | choice | self._mode.as_options()
+            options = BRIEF_PROBE | _WITHOUT_BLOCKING | choice | self._size_and_rate()
             try:
                 return av.open(
                     device, "r", driver, container_options=options, timeout=self.deadlines
@@ -88,9 +86,15 @@ class UsbCamera(EncodedCamera):
             yield _copy(next(container.demux()))
 
     def check_first(self, frame: Frame) -> None:
-        if self._mode.size not in (None, (frame.width, frame.height)):
+        if self.options.camera_size not in (None, (frame.width, frame.height)):
             message = "%s does not offer the size asked for, and gives %dx%d instead."
             log.warning(message, self.name, frame.width, frame.height)
+
+    def _size_and_rate(self) -> dict[str, str]:
+        """As every one of FFmpeg's cameras spells them."""
+        size, fps = self.options.camera_size, self.options.camera_fps
+        options = {"video_size": "{}x{}".format(*size)} if size else {}
+        return options | ({"framerate": f"{fps:g}"} if fps else {})
 
     def _ways_to_open(self) -> tuple[str, str, list[dict[str, str]]]:
         is_number = self._source.isdigit()

@@ -16,6 +16,7 @@ from av.container import InputContainer
 from tercel.preprocess.sources.address import Address
 from tercel.preprocess.sources.ffmpeg.container import SEGMENTED_FORMATS, is_photo, pixel_limit
 from tercel.preprocess.sources.ffmpeg.pyav_quirks import ANY_METADATA
+from tercel.preprocess.sources.options import SourceOptions
 from tercel.preprocess.sources.source import SourceError
 from tercel.preprocess.sources.web import refusals
 from tercel.preprocess.sources.web.body import AS_BYTES, NO_PROBE, WebBody
@@ -46,29 +47,26 @@ class Deadlines(NamedTuple):
     read: float
 
     @classmethod
-    def of(cls, timeout: float | None) -> "Deadlines":
-        return cls(timeout or OPEN_SECONDS, timeout or READ_SECONDS)
+    def of(cls, options: SourceOptions) -> "Deadlines":
+        return cls(options.timeout or OPEN_SECONDS, options.timeout or READ_SECONDS)
 
 
 class Dialler:
     """Opens one address, as often as asked."""
 
-    def __init__(
-        self, address: Address, name: str, timeout: float | None = None, verify_tls: bool = False
-    ) -> None:
-        self.address, self.name, self.timeout = address, name, timeout
-        self._verify_tls = verify_tls
-        self._open_seconds = Deadlines.of(timeout).open
+    def __init__(self, address: Address, name: str, options: SourceOptions) -> None:
+        self.address, self.name, self.options = address, name, options
+        self._open_seconds = Deadlines.of(options).open
         self._urls = address.secret_urls()
 
     def open(
-        self, options: dict[str, str], read_seconds: float, kind: str | None = None
+        self, extra: dict[str, str], read_seconds: float, kind: str | None = None
     ) -> InputContainer:
-        """`kind` is FFmpeg's name for the format, or None to have it detected."""
+        """`extra` adds to FFmpeg's options. `kind` names the format, or None has it detected."""
         for url in list(self._urls):
             start = time.monotonic()
             try:
-                container = self._open_any(url, options, read_seconds, kind)
+                container = self._open_any(url, extra, read_seconds, kind)
             except av.FFmpegError as error:
                 problem = self._explain(error, time.monotonic() - start)
                 is_unreadable = isinstance(error, av.InvalidDataError | EOFError)
@@ -80,30 +78,30 @@ class Dialler:
         raise (NoVideoError if is_unreadable else SourceError)(problem)
 
     def _open_any(
-        self, url: str, options: dict[str, str], read_seconds: float, kind: str | None
+        self, url: str, extra: dict[str, str], read_seconds: float, kind: str | None
     ) -> InputContainer:
         """FFmpeg does not pass its TLS options on to the segments of HLS: version 8 checks no
-        certificate there, and version 9 checks all. So a playlist that is refused
-        here is opened again by `_open_playlist`, which fetches the segments with our options."""
-        own = self._options(read_seconds) | options
-        if self._verify_tls:
+        certificate there, and version 9 checks all. So a playlist that is refused here is opened
+        again by `_open_playlist`, which fetches the segments with our options."""
+        own = self._ffmpeg_options(read_seconds) | extra
+        if self.options.verify_tls:
             own["format_whitelist"] = ",".join(av.formats_available - SEGMENTED_FORMATS)
         try:
             return self._open(url, kind, own, read_seconds)
         except (av.InvalidDataError, av.ArgumentError):
             if kind or self.address.is_rtsp:
                 raise
-        return self._open_playlist(url, options, read_seconds)
+        return self._open_playlist(url, extra, read_seconds)
 
     def _open_playlist(
-        self, url: str, options: dict[str, str], read_seconds: float
+        self, url: str, extra: dict[str, str], read_seconds: float
     ) -> InputContainer:
         failure: av.FFmpegError | None = None
 
         def fetch(part: str, flags: int, asked: dict[str, str]) -> WebBody | BytesIO:
             nonlocal failure
             own = {key: asked[key] for key in asked.keys() & _OF_A_SEGMENT}
-            own |= self._options(read_seconds) | NO_PROBE
+            own |= self._ffmpeg_options(read_seconds) | NO_PROBE
             try:
                 return WebBody(self._open(part, AS_BYTES, own, read_seconds))
             except av.FFmpegError as error:
@@ -111,7 +109,7 @@ class Dialler:
                 return BytesIO()  # skip the segment, as FFmpeg itself would
 
         try:
-            return self._open(url, "hls", options | _ONE_AT_A_TIME, read_seconds, io_open=fetch)
+            return self._open(url, "hls", extra | _ONE_AT_A_TIME, read_seconds, io_open=fetch)
         except av.FFmpegError as error:
             raise failure or error from None
 
@@ -130,13 +128,13 @@ class Dialler:
         )
         return container
 
-    def _options(self, read_seconds: float) -> dict[str, str]:
+    def _ffmpeg_options(self, read_seconds: float) -> dict[str, str]:
         options = {
             "protocol_whitelist": _PROTOCOLS,
             "timeout": str(round(max(self._open_seconds, read_seconds) * 1e6)),
-            "tls_verify": str(int(self._verify_tls)),
+            "tls_verify": str(int(self.options.verify_tls)),
         }
-        if self._verify_tls:
+        if self.options.verify_tls:
             options["ca_file"] = refusals.trusted_certificates()
         if self.address.is_rtsp:
             options["rtsp_transport"] = "udp" if self.address.scheme == "rtsp+udp" else "tcp"
@@ -178,7 +176,9 @@ class Dialler:
         return f"Cannot open {name} ({error.strerror}); check the address."
 
     def _explain_digest(self) -> str | None:
-        offered = refusals.offered_digests(self._urls[0], self._open_seconds, self._verify_tls)
+        offered = refusals.offered_digests(
+            self._urls[0], self._open_seconds, self.options.verify_tls
+        )
         if not offered or offered[-1] in refusals.KNOWN_DIGESTS:  # FFmpeg answers only the last
             return None
         return (
@@ -189,7 +189,7 @@ class Dialler:
 
     def _explain_certificate(self, url: str) -> str | None:
         url = url.removeprefix("crypto+")
-        fault = self._verify_tls and refusals.certificate_fault(url, self._open_seconds)
+        fault = self.options.verify_tls and refusals.certificate_fault(url, self._open_seconds)
         if not fault:
             return None
         return (
