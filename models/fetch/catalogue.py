@@ -1,4 +1,4 @@
-"""The models that Tercel knows by name. It ships no weights, only where to get them."""
+"""The models that Tercel knows by name. Tercel ships no weights, only where to get them."""
 
 from functools import cache
 from pathlib import Path
@@ -43,6 +43,6 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 @cache
 def entries() -> dict[str, Entry]:
-    """By name, the default first."""
+    """The catalogue by name, with the default model first."""
     text = Path(__file__).with_name("catalogue.yaml").read_bytes()
     return {entry.name: entry for entry in msgspec.yaml.decode(text, type=list[Entry])}

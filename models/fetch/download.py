@@ -56,7 +56,7 @@ def download(url: str, destination: Path, expected: Expected) -> None:
                 raise DownloadError(f"{address} is over the limit of {MAX_BYTES >> 30} GB")
             store(reply.iter_content(CHUNK_BYTES), destination, expected, address)
     except (requests.RequestException, ValueError) as error:
-        # Their own messages are long, and repeat any secret in the address.
+        # The messages of requests are long, and repeat any secret in the address.
         causes = {
             requests.exceptions.SSLError: "has a certificate that cannot be verified",
             requests.exceptions.ChunkedEncodingError: "broke off",
@@ -105,13 +105,13 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
         ):
             yield Path(name)
     except OSError as error:
-        if error.errno is None:  # the network's, not the disk's
+        if error.errno is None:  # an error of the network, not of the disk
             raise
         raise unwritable(parent, error) from error
 
 
 def _remove_abandoned_scratch() -> None:
-    """What downloads left when they were killed or lost power. One under way holds its lock."""
+    """Remove what killed downloads left behind. A download under way holds its folder's lock."""
     import shutil
 
     from filelock import FileLock
@@ -119,7 +119,7 @@ def _remove_abandoned_scratch() -> None:
     for place in ("demo", "models", "models/*"):
         with suppress(OSError):  # another process may be removing them as well
             for folder in list(cache_dir().glob(f"{place}/{_SCRATCH_PREFIX}*")):
-                with suppress(OSError):  # which a lock's Timeout is too
+                with suppress(OSError):  # includes Timeout, if the lock is held
                     if abs(time.time() - folder.stat().st_mtime) > _SECONDS_TO_LOCK:
                         with FileLock(folder / "lock", timeout=0):
                             pass
@@ -134,7 +134,7 @@ def unwritable(folder: Path, error: OSError) -> TercelError:
 
 
 def public_address(url: str) -> str:
-    """Without the password or the token that it may hold."""
+    """The URL without its login and query, which may hold a password or a token."""
     try:
         parts = urlsplit(url)
         _ = parts.port  # raises where a / in a password makes the login look like a host

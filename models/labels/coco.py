@@ -1,4 +1,4 @@
-"""COCO's 80 classes. Its ids run to 90 with ten unused, and models count either way."""
+"""COCO's 80 classes. Its ids run to 90 with ten unused, and a model may have 80 or 90."""
 
 from collections.abc import Sequence
 
@@ -35,7 +35,7 @@ def for_classes(count: int | None, names: Sequence[str] = NAMES) -> list[str] | 
 
 
 def used_names(names: Sequence[str]) -> list[str] | None:
-    """The 80 real names in a COCO list of either kind, or None if it is some other list."""
+    """The 80 real names in a list of COCO's 80 or 90, or None if it is some other list."""
     if len(names) in (90, 91):  # the paper's list has a 91st name, which was never annotated
         names = [names[number - 1] for number in IDS]
     if len(names) != 80:

@@ -56,7 +56,7 @@ def read_label_file(path: Path) -> Readings:
 
 
 def _parse(text: str, path: Path) -> Any:
-    """JSON if it is that, since only there is `null` sure to be no name. Numbers stay text."""
+    """Try JSON before YAML, in which `null` could be a class's name. Numbers stay text."""
 
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(unique := dict(pairs)) < len(pairs):
@@ -72,7 +72,7 @@ def _parse(text: str, path: Path) -> Any:
 
 
 def _read_numbers_last(lines: Sequence[str], source: str) -> list[str] | None:
-    """From `cat 0` or `cat: 0`. Unlike those of `Class 1`, ids follow names that all differ."""
+    """From lines such as `cat 0` or `cat: 0`. The names must all differ, unlike in `Class 1`."""
     entries = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
     pairs = []
     for entry in entries:

@@ -7,7 +7,7 @@ from tercel.common.errors import ModelError
 from tercel.models.labels import coco
 from tercel.models.labels.files import Readings, read_label_lines
 from tercel.models.metadata import Metadata
-from tercel.models.recipe.choice import Choice
+from tercel.models.recipe.settings import Choice
 
 
 def is_background(name: str) -> bool:

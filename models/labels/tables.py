@@ -1,7 +1,7 @@
 """Label files with columns, as a spreadsheet saves them.
 
-A header that we know says which column is which. Otherwise the cells do: ids are whole numbers,
-and names are what is neither a number nor a colour.
+A header with known titles says which column is which. Otherwise the cells do: ids are whole
+numbers, and names are what is neither a number nor a colour.
 """
 
 import csv

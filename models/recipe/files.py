@@ -3,7 +3,8 @@
 # ruff: noqa: PTH110, PTH111, PTH113
 
 from collections.abc import Sequence
-from os.path import exists, expanduser, isfile  # Path's raise on names that a user may type
+from os import PathLike
+from os.path import exists, expanduser, isfile  # Path's methods raise on some mistyped names
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -12,11 +13,9 @@ from msgspec import Struct
 
 from tercel.common.text import read_text
 from tercel.common.typed_files import FileReader, kinds_of, parse_yaml, refusal
-from tercel.models.recipe.choice import Choice
-from tercel.models.recipe.settings import InputRecipe, NmsRecipe, OutputRecipe, RecipeError
+from tercel.models.recipe.settings import Choice, InputRecipe, NmsRecipe, OutputRecipe, RecipeError
 
 FORMAT = 1
-SUFFIXES = (".yaml", ".yml")
 
 _SECTIONS: dict[str, Any] = {"input": InputRecipe, "output": OutputRecipe, "nms": NmsRecipe}
 _ONE_OR_MANY = ("input.mean", "input.std", "output.strides")
@@ -40,9 +39,13 @@ class RecipeFile(Struct, frozen=True):
         if exists(path):
             return path
         moved = self.beside(PureWindowsPath(self.model).name)
-        if isfile(moved):  # the two were copied to another folder together
+        if isfile(moved):  # the recipe and the model were copied to another folder together
             return moved
         return path if path.suffix == ".tflite" else self.model
+
+
+def is_recipe(name: str | PathLike[str]) -> bool:
+    return Path(name).suffix.lower() in (".yaml", ".yml")
 
 
 def read_recipe(path: Path) -> RecipeFile:
@@ -75,7 +78,7 @@ def read_recipe(path: Path) -> RecipeFile:
                 place = f"{name}.{key}"
                 is_one = isinstance(value, str) and place in _ONE_OR_MANY
                 settings[place] = [value] if is_one else value
-                if key != "anchors":  # whose form depends on the model
+                if key != "anchors":  # their form depends on the model, so they are checked later
                     reader.read(kinds[key], settings[place], place)
     if reader.mistakes:
         raise RecipeError(refusal(path, reader.mistakes))
@@ -91,12 +94,14 @@ def write_recipe(model: str, choices: Sequence[Choice], settings: dict[str, Any]
     }
     lines = ["# A Tercel recipe. Use it in place of the model: tercel detect -m THIS_FILE"]
     lines += [f"format: {FORMAT}", f"model: {as_yaml(model)}"]
-    section = ""
+    last_section = ""
     for path, value in settings.items():
-        if path.rpartition(".")[0] != section and (section := path.rpartition(".")[0]):
+        section, _, key = path.rpartition(".")
+        if section and section != last_section:
             lines.append(f"{section}:")
+        last_section = section
         indent = "  " if section else ""
-        start = f"{indent}{path.rpartition('.')[2]}:"
+        start = f"{indent}{key}:"
         note = f"  # {notes[path]}" if path in notes else ""
         if value and path in ("output.tensors", "output.anchors") and not isinstance(value, str):
             lines += [start + note, *(f"{indent}  - {as_yaml(entry)}" for entry in value)]
@@ -117,7 +122,7 @@ def nested(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_yaml(value: Any) -> str:
-    """In flow style, with whole numbers written as such."""
+    """The value as one line of YAML, with whole numbers written as such."""
     import yaml
 
     def plain(part: Any) -> Any:

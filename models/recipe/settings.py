@@ -1,6 +1,6 @@
 """A recipe: plain data that says how to feed a detector and how to read what it returns."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -29,9 +29,9 @@ Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 AnchorSizes = tuple[tuple[tuple[Positive, Positive], ...], ...]
 
 DECODED_BOXES = ("centre-size", "corners")  # the codings that need no grid or anchors
-ANCHORED_BOXES = ("darknet", "yolov5")  # those that cannot do without anchors
-WITHOUT_IOU = ("merge-cells", "none")
-MOST_FRACTION = 2  # a box overhangs the picture, but never by as much again; more is in pixels
+ANCHORED_BOXES = ("darknet", "yolov5")  # the codings that cannot do without anchors
+WITHOUT_IOU = ("merge-cells", "none")  # the NMS methods that have no threshold
+MOST_FRACTION = 2  # a larger coordinate is in pixels, since no box overhangs the picture so far
 
 
 class RecipeError(ModelError):
@@ -132,3 +132,11 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.nms.method == "merge-cells" and self.output.box != "cell":
             raise ValueError("nms.method merge-cells applies only where output.box is cell")
+
+
+class Choice(msgspec.Struct, frozen=True):
+    """Settings that were made for one reason. Keys are paths in a recipe, such as `input.mean`."""
+
+    settings: dict[str, Any]
+    reason: str
+    guess: bool = False

@@ -8,11 +8,13 @@ import numpy as np
 
 from tercel.common.arrays import Array
 from tercel.common.errors import ModelError, TercelError
+from tercel.inference.formats.tflite import Model
 from tercel.inference.graph import Graph, Tensor
 from tercel.inference.ops.detection import DETECTION_POSTPROCESS
 from tercel.inference.ops.registry import evaluate_graph
-from tercel.models.metadata import Metadata
-from tercel.models.recipe.settings import Layout
+from tercel.inference.passes.specialize import specialize
+from tercel.models.metadata import Metadata, read_metadata
+from tercel.models.recipe.settings import InputRecipe, Layout, RecipeError
 from tercel.models.recognise.heads import find_heads, group_by_level, tail_of
 
 NMS_OPS = {"NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"}
@@ -41,6 +43,17 @@ class Evidence:
         self.size, self.channels = (shape[2], shape[1]), shape[3]
         if self.layout == "NCHW":
             self.size, self.channels = (shape[3], shape[2]), shape[1]
+
+    @classmethod
+    def of(cls, model: Model) -> "Evidence":
+        picture_input(model.name, model.graph)  # before `specialize`, which may fail on a free size
+        metadata = read_metadata(model.content, model.metadata.get("TFLITE_METADATA"))
+        return cls(model.name, specialize(model.graph), metadata)
+
+    def check_input(self, spec: InputRecipe) -> None:
+        if spec.shape_for(self.size) != self.input.shape:
+            shape = list(self.input.shape)
+            raise RecipeError(f"input.layout and input.colour do not fit the input {shape}")
 
     @cached_property
     def heads(self) -> list[Tensor]:
@@ -123,9 +136,6 @@ class Evidence:
                     pending += sources
             steps[name] = step
         return steps
-
-    def output_shapes(self) -> str:
-        return ", ".join(str(list(tensor.shape)) for tensor in self.outputs)
 
 
 def picture_input(name: str, graph: Graph) -> Tensor:

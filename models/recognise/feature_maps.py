@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from tercel.models.recipe.settings import Column, OutputTensor
+from tercel.models.recipe.settings import OutputTensor
 from tercel.models.recognise.dense import USUAL_STRIDES
 from tercel.models.recognise.evidence import Evidence
 from tercel.models.recognise.proposal import Proposal
@@ -44,31 +44,9 @@ def output_maps(evidence: Evidence, *, flattened: bool = False) -> list[Map]:
     return sorted(maps, key=lambda found: found.stride)
 
 
-class PairedLevels(Struct, frozen=True):
-    """A map of binned distances and a map of class scores for each level."""
-
-    pairs: list[tuple[Map, Map]]
-    logits: bool
-    in_doubt: bool  # there are as many classes as box logits, and no sigmoid tells them apart
-
-    def describe(self, proposal: Proposal, bins: int) -> None:
-        columns: tuple[Column, ...] = ("box", "scores")
-        tensors = [
-            OutputTensor(found.index, (column,), found.channels_first)
-            for pair in self.pairs
-            for found, column in zip(pair, columns, strict=True)
-        ]
-        proposal.output("by the outputs' shapes", guess=self.in_doubt, tensors=tuple(tensors))
-        proposal.output(
-            "the file leaves decoding out",
-            box="distances",
-            bins=bins,
-            strides=tuple(boxes.stride for boxes, _ in self.pairs),
-            activation="sigmoid" if self.logits else "none",
-        )
-
-
-def paired_levels(evidence: Evidence, box_channels: int) -> PairedLevels | None:
+def propose_paired(evidence: Evidence, family: str, reason: str, bins: int) -> Proposal | None:
+    """For a model with a map of binned distances and a map of class scores for each level."""
+    box_channels = 4 * bins
     maps = output_maps(evidence, flattened=True)
     if len(maps) < 4 or len(maps) % 2:
         return None
@@ -76,13 +54,26 @@ def paired_levels(evidence: Evidence, box_channels: int) -> PairedLevels | None:
     def is_raw(found: Map) -> bool:
         return evidence.at_rest is not None and not evidence.at_rest[found.index].any()
 
-    pairs = []
+    pairs, tensors = [], []
     for pair in zip(maps[::2], maps[1::2], strict=True):
         boxes, scores = sorted(pair, key=lambda m: (m.channels != box_channels, not is_raw(m)))
         if boxes.stride != scores.stride or boxes.channels != box_channels:
             return None
         pairs.append((boxes, scores))
+        tensors.append(OutputTensor(boxes.index, ("box",), boxes.channels_first))
+        tensors.append(OutputTensor(scores.index, ("scores",), scores.channels_first))
     if len({scores.channels for _, scores in pairs}) > 1:
         return None
     scores = pairs[0][1]
-    return PairedLevels(pairs, is_raw(scores), is_raw(scores) and scores.channels == box_channels)
+    # With as many classes as box logits, only a sigmoid on the scores tells the two maps apart.
+    in_doubt = is_raw(scores) and scores.channels == box_channels
+    proposal = Proposal(family, reason)
+    proposal.output("by the outputs' shapes", guess=in_doubt, tensors=tuple(tensors))
+    proposal.output(
+        "the file leaves decoding out",
+        box="distances",
+        bins=bins,
+        strides=tuple(boxes.stride for boxes, _ in pairs),
+        activation="sigmoid" if is_raw(scores) else "none",
+    )
+    return proposal

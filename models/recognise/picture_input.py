@@ -1,11 +1,8 @@
 """How to feed a picture to any network that takes one, whether or not it is a detector."""
 
 from tercel.inference.formats.tflite import Model
-from tercel.inference.passes.specialize import specialize
-from tercel.models.metadata import read_metadata
-from tercel.models.recipe.choice import Choice
 from tercel.models.recipe.files import RecipeFile
-from tercel.models.recipe.settings import InputRecipe, RecipeError
+from tercel.models.recipe.settings import Choice, InputRecipe, RecipeError
 from tercel.models.recognise import families
 from tercel.models.recognise.evidence import Evidence
 from tercel.models.recognise.feeding import choose_other_input
@@ -17,16 +14,11 @@ def choose_picture_input(
     model: Model, written: RecipeFile | None
 ) -> tuple[InputRecipe, list[Choice]]:
     """The settings, and the reasons for them. Only `family` and `input` of a recipe count."""
-    metadata = read_metadata(model.content, model.metadata.get("TFLITE_METADATA"))
-    evidence = Evidence(model.name, specialize(model.graph), metadata)
+    evidence = Evidence.of(model)
     given = written.settings if written else {}
     family = given.get("family", "").lower()
     proposals = [] if other_task(evidence) else families.proposals(evidence)
-    fitting = [
-        proposal
-        for proposal in proposals
-        if (proposal.family == family if family else proposal.likely)
-    ]
+    fitting = [proposal for proposal in proposals if proposal.is_wanted(family)]
 
     proposal = Proposal("custom", "only its input matters")
     if len(fitting) == 1:
@@ -37,9 +29,7 @@ def choose_picture_input(
     proposal.output("they are not read", tensors=())
     try:
         spec = proposal.recipe().input
-        if spec.shape_for(evidence.size) != evidence.input.shape:
-            shape = list(evidence.input.shape)
-            raise RecipeError(f"input.layout and input.colour do not fit the input {shape}")
+        evidence.check_input(spec)
     except RecipeError as error:
         source = written.path if written else model.name
         raise RecipeError(f"{source} cannot be used: {error}; correct it.") from None

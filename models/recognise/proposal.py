@@ -7,16 +7,15 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tercel.common.typed_files import FileReader
-from tercel.models.recipe.choice import Choice
 from tercel.models.recipe.files import nested
-from tercel.models.recipe.settings import Recipe, RecipeError
+from tercel.models.recipe.settings import Choice, Recipe, RecipeError
 
 
 class Proposal(Struct):
     """What one family makes of a model.
 
     A proposal that is not `likely` only fits the shapes: it is used if a recipe names its family.
-    `lacks_anchors` says why the model cannot run until a recipe gives them.
+    `lacks_anchors` says why the model cannot run until a recipe gives anchors.
     """
 
     family: str
@@ -28,6 +27,10 @@ class Proposal(Struct):
 
     def __post_init__(self) -> None:
         self.choose(self.reason, {"family": self.family}, self.guess)
+
+    def is_wanted(self, family: str | None) -> bool:
+        """`family` is the one that a recipe names, if any."""
+        return self.family == family if family else self.likely
 
     def choose(self, reason: str, settings: dict[str, Any], guess: bool = False) -> None:
         """Add settings, replacing any earlier choice of them."""
@@ -55,7 +58,7 @@ class Proposal(Struct):
         return {key: value for choice in self.choices for key, value in choice.settings.items()}
 
     def recipe(self) -> Recipe:
-        """The settings, checked and in their types. A user's numbers are text until now."""
+        """The settings as a checked `Recipe`. A user's numbers are converted from text here."""
         reader = FileReader()
         recipe: Recipe = reader.struct(Recipe, nested(msgspec.to_builtins(self.settings())), "")
         if reader.mistakes:

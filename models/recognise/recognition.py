@@ -13,24 +13,23 @@ from msgspec import Struct
 from tercel.common.arrays import Array
 from tercel.common.errors import ModelError, UsageError
 from tercel.inference.formats.tflite import Model, read_model
-from tercel.inference.passes.specialize import specialize
+from tercel.models.fetch.catalogue import entries
 from tercel.models.fetch.sources import resolve_model
-from tercel.models.labels.files import Readings, read_label_data, read_label_file
+from tercel.models.labels.files import read_label_data, read_label_file
 from tercel.models.labels.fitting import fit_labels, own_labels
-from tercel.models.metadata import read_metadata
-from tercel.models.recipe import files as recipe_file
-from tercel.models.recipe.choice import Choice
-from tercel.models.recipe.files import RecipeFile
+from tercel.models.recipe.anchors import nest_anchors, read_anchor_file
+from tercel.models.recipe.files import RecipeFile, is_recipe, read_recipe
 from tercel.models.recipe.output_layout import OutputLayout, fit_layout
 from tercel.models.recipe.settings import (
     ANCHORED_BOXES,
     DECODED_BOXES,
     WITHOUT_IOU,
+    Choice,
     Recipe,
     RecipeError,
 )
 from tercel.models.recognise import families
-from tercel.models.recognise.evidence import Evidence, NotADetectorError, picture_input
+from tercel.models.recognise.evidence import Evidence, NotADetectorError
 from tercel.models.recognise.feeding import choose_custom_input
 from tercel.models.recognise.other_tasks import other_task
 from tercel.models.recognise.proposal import Proposal
@@ -40,7 +39,10 @@ LabelSource = str | os.PathLike[str] | Sequence[str] | None
 
 
 class Recognition(Struct, frozen=True):
-    """A detector file and how to use it as exported. `layout` is None while anchors are lacking."""
+    """A detector file and how to use it as exported.
+
+    If its anchors are unknown, `layout` is None and `lacking` says why.
+    """
 
     evidence: Evidence
     recipe: Recipe
@@ -49,12 +51,12 @@ class Recognition(Struct, frozen=True):
     lacking: str = ""
 
     def settings(self) -> dict[str, Any]:
-        """Every setting that has a bearing, under its dotted key."""
+        """Every setting that has an effect on this model, under its dotted key."""
         output = self.recipe.output
         idle = {"output.strides" if output.grids else "output.grids"}
         if output.box in DECODED_BOXES or isinstance(output.anchors, str):
             idle |= {"output.strides", "output.grids", "output.cell_offset"}
-        unless = {
+        matters = {
             "input.pad": self.recipe.input.fit != "stretch",
             "output.classes": not any("scores" in tensor.columns for tensor in output.tensors),
             "output.score_scale": output.score_scale != 1,
@@ -66,7 +68,7 @@ class Recognition(Struct, frozen=True):
             "output.box_scales": output.box.startswith("anchor"),
             "nms.iou": self.recipe.nms.uses_iou,
         }
-        idle |= {key for key, matters in unless.items() if not matters}
+        idle |= {key for key in matters if not matters[key]}
         settings: dict[str, Any] = {"family": self.recipe.family}
         for section in ("input", "output", "nms"):
             values = msgspec.structs.asdict(getattr(self.recipe, section))
@@ -76,23 +78,21 @@ class Recognition(Struct, frozen=True):
 
 
 def open_model(source: ModelSource) -> tuple[Model, RecipeFile | None]:
-    """The model for what `-m` was given, and the recipe if that is what it was."""
+    """The model for what `-m` was given, and the recipe if `-m` named one."""
     if isinstance(source, bytes | bytearray | memoryview):
         return read_model(source), None
     if source is not None and not isinstance(source, str | os.PathLike):
         raise UsageError(f"A model is a path, a name or bytes, not {type(source).__name__}.")
-    if source is None or Path(source).suffix.lower() not in recipe_file.SUFFIXES:
+    if source is None or not is_recipe(source):
         return _read_named(source), None
-    written = recipe_file.read_recipe(Path(source))
+    written = read_recipe(Path(source))
     return _read_named(written.model_source()), written
 
 
 def _read_named(source: str | os.PathLike[str] | None) -> Model:
     path = resolve_model(source)
     model = read_model(path)
-    if source is None or path != Path(source):  # a download, whose place would tell users nothing
-        from tercel.models.fetch.catalogue import entries
-
+    if source is None or path != Path(source):  # downloaded: a catalogue name says more than a path
         model.name = next((e.name for e in entries().values() if e.path == path), model.name)
     return model
 
@@ -100,9 +100,7 @@ def _read_named(source: str | os.PathLike[str] | None) -> Model:
 def recognise(
     model: Model, written: RecipeFile | None = None, labels: LabelSource = None
 ) -> Recognition:
-    picture_input(model.name, model.graph)  # first, since free axes may not run at 1
-    metadata = read_metadata(model.content, model.metadata.get("TFLITE_METADATA"))
-    evidence = Evidence(model.name, specialize(model.graph), metadata)
+    evidence = Evidence.of(model)
     given = dict(written.settings) if written else {}
     written_labels = given.pop("labels", None)
     proposal = _choose_proposal(evidence, given.pop("family", None), "output.tensors" in given)
@@ -121,15 +119,14 @@ def recognise(
 
     classes = layout.classes if layout else None
     if labels is not None:
-        named = fit_labels(_read_labels(labels), classes, _label_source(labels, "labels"))
+        named = _given_labels(labels, classes, "labels")
     elif written and written_labels is not None:
         if isinstance(written_labels, str):
             written_labels = written.beside(written_labels)
-        source = _label_source(written_labels, f"labels in {written.path}")
-        named = fit_labels(_read_labels(written_labels, source), classes, source)
+        named = _given_labels(written_labels, classes, f"labels in {written.path}")
     else:
         own = next((choice for choice in proposal.choices if "labels" in choice.settings), None)
-        named = own or own_labels(metadata, classes)
+        named = own or own_labels(evidence.metadata, classes)
     proposal.choose(named.reason, named.settings, named.guess)
     recipe = msgspec.structs.replace(recipe, labels=tuple(named.settings["labels"]))
     return Recognition(evidence, recipe, proposal.choices, layout, lacking)
@@ -137,7 +134,7 @@ def recognise(
 
 def _choose_proposal(evidence: Evidence, family: str | None, described: bool) -> Proposal:
     """`described` says that a recipe lays out the outputs itself, so no family need fit."""
-    name, shapes = evidence.name, evidence.output_shapes()
+    name, shapes = evidence.name, ", ".join(str(list(t.shape)) for t in evidence.outputs)
     task, family = other_task(evidence), family and family.lower()
     if task and not described:
         raise NotADetectorError(
@@ -145,11 +142,7 @@ def _choose_proposal(evidence: Evidence, family: str | None, described: bool) ->
             " outputs with `tercel run MODEL --input photo.jpg --out results`."
         )
     proposals = [] if task else families.proposals(evidence)
-    chosen = [
-        proposal
-        for proposal in proposals
-        if (proposal.family == family if family else proposal.likely)
-    ]
+    chosen = [proposal for proposal in proposals if proposal.is_wanted(family)]
     if len(chosen) == 1:
         if family:
             chosen[0].choose("from the recipe", {"family": family})
@@ -182,7 +175,7 @@ def _choose_proposal(evidence: Evidence, family: str | None, described: bool) ->
 
 
 def _still_needs_anchors(proposal: Proposal, given: dict[str, Any]) -> bool:
-    """A recipe may instead choose a box form that has none, as for the raw maps of a YOLOX."""
+    """A recipe may give anchors, or a box form that needs none, as for a YOLOX's raw maps."""
     usual = proposal.settings().get("output.box")
     box = given.get("output.box", usual)
     return "output.anchors" not in given and (box == usual or box in ANCHORED_BOXES)
@@ -194,8 +187,6 @@ def _override(proposal: Proposal, given: dict[str, Any], written: RecipeFile) ->
     settings = proposal.settings() | given
     anchors = given.get("output.anchors")
     if isinstance(anchors, list):
-        from tercel.models.recipe.anchors import nest_anchors
-
         levels = len(settings.get("output.strides") or settings.get("output.grids") or ())
         given["output.anchors"] = nest_anchors(anchors, levels)
     elif isinstance(anchors, str) and re.fullmatch(r"[\d.]+[\s,][\d.\s,]+", anchors):
@@ -210,32 +201,26 @@ def _override(proposal: Proposal, given: dict[str, Any], written: RecipeFile) ->
 
 
 def _fit(recipe: Recipe, evidence: Evidence) -> OutputLayout:
-    shape = evidence.input.shape
-    size = recipe.input.size_of(shape)
-    if recipe.input.shape_for(size) != shape:
-        raise RecipeError(f"input.layout and input.colour do not fit the input {list(shape)}")
+    evidence.check_input(recipe.input)
     anchors: Array | None = None
     if recipe.output.anchors == "metadata":
         if evidence.metadata.decoding is None:
             raise RecipeError("the model's metadata holds no anchors")
         anchors = evidence.metadata.decoding.anchors
     elif isinstance(recipe.output.anchors, str):
-        from tercel.models.recipe.anchors import read_anchor_file
-
         anchors = read_anchor_file(Path(recipe.output.anchors))
-    return fit_layout(recipe.output, evidence.graph.outputs, size, anchors, evidence.output_steps())
+    steps = evidence.output_steps()
+    return fit_layout(recipe.output, evidence.graph.outputs, evidence.size, anchors, steps)
 
 
-def _read_labels(labels: Any, source: str = "labels") -> Readings:
+def _given_labels(labels: Any, classes: int | None, place: str) -> Choice:
+    """Fit a label file, or the names themselves. `place` is where they were given, for messages."""
     if isinstance(labels, str | os.PathLike):
-        return read_label_file(Path(labels))
+        return fit_labels(read_label_file(Path(labels)), classes, os.fspath(labels))
     if isinstance(labels, Iterable) and not isinstance(labels, Mapping | Set):
         labels = list(labels)  # such as an array, or the values of a dict
     try:
-        return read_label_data(labels, source)
+        readings = read_label_data(labels, place)
     except ModelError as error:
-        raise (UsageError(str(error)) if source == "labels" else error) from None
-
-
-def _label_source(labels: object, otherwise: str) -> str:
-    return os.fspath(labels) if isinstance(labels, str | os.PathLike) else otherwise
+        raise (UsageError(str(error)) if place == "labels" else error) from None
+    return fit_labels(readings, classes, place)

@@ -130,12 +130,9 @@ class Retargeter:
             return axes[:position] + axes[position + 1 :]
         elif op in _REDUCTIONS:
             gone = {axis % len(axes) for axis in node.inputs[1].value.ravel().tolist()}
-            kept = [() if position in gone else axis for position, axis in enumerate(axes)]
-            return (
-                kept
-                if len(shape) == len(axes)
-                else [kept[i] for i in range(len(axes)) if i not in gone]
-            )
+            if len(shape) == len(axes):
+                return [() if position in gone else axis for position, axis in enumerate(axes)]
+            return [axis for position, axis in enumerate(axes) if position not in gone]
         elif op in ("FULLY_CONNECTED", "BATCH_MATMUL"):
             return self._product(node)
         return self._axis_by_axis(node, shape)

@@ -3,7 +3,7 @@
 from tercel.models.recipe.settings import InputRecipe
 from tercel.models.recognise.dense import only_dense
 from tercel.models.recognise.evidence import Evidence
-from tercel.models.recognise.feature_maps import paired_levels
+from tercel.models.recognise.feature_maps import propose_paired
 from tercel.models.recognise.feeding import IMAGENET, choose_input
 from tercel.models.recognise.proposal import Proposal
 
@@ -12,10 +12,8 @@ _BINS = 8
 
 
 def propose(evidence: Evidence) -> Proposal | None:
-    proposal = _propose_joined(evidence)
-    if proposal is None and (levels := paired_levels(evidence, 4 * _BINS)):
-        proposal = Proposal("nanodet", f"class scores and {4 * _BINS} box logits for each level")
-        levels.describe(proposal, _BINS)
+    reason = f"class scores and {4 * _BINS} box logits for each level"
+    proposal = _propose_joined(evidence) or propose_paired(evidence, "nanodet", reason, _BINS)
     if proposal is None:
         return None
     choose_input(proposal, evidence, NANODET_INPUT, varies=True)

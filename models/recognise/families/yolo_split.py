@@ -6,7 +6,7 @@ The outputs are either decoded boxes and separate scores, or the raw maps of eac
 from tercel.models.recipe.settings import OutputTensor
 from tercel.models.recognise.dense import choose_decoded, find_dense
 from tercel.models.recognise.evidence import Evidence
-from tercel.models.recognise.feature_maps import output_maps, paired_levels
+from tercel.models.recognise.feature_maps import output_maps, propose_paired
 from tercel.models.recognise.feeding import YOLO_INPUT, choose_input
 from tercel.models.recognise.proposal import Proposal
 
@@ -51,12 +51,8 @@ def _propose_decoded(evidence: Evidence) -> Proposal | None:
 
 
 def _propose_pairs(evidence: Evidence) -> Proposal | None:
-    levels = paired_levels(evidence, 4 * _BINS)
-    if levels is None:
-        return None
-    proposal = Proposal("yolo-split", f"{4 * _BINS} box logits and class scores for each level")
-    levels.describe(proposal, _BINS)
-    return proposal
+    reason = f"{4 * _BINS} box logits and class scores for each level"
+    return propose_paired(evidence, "yolo-split", reason, _BINS)
 
 
 def _propose_maps(evidence: Evidence) -> Proposal | None:
