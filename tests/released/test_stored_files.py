@@ -88,11 +88,7 @@ def test_a_batch_resumes_without_doing_its_work_again(bench):
     (receipt,) = Path("batch/.tercel/files").iterdir()
     saved = json.loads(receipt.read_bytes())
     # The model is built anew for each run of the tests, and may not always have the same bytes.
-    model = settle(
-        PipelineOptions(
-            model="red.tflite",
-        )
-    )[1]["model"]
+    model = settle(PipelineOptions(model="red.tflite")).key["model"]
     receipt.write_text(receipt.read_text().replace(saved["key"]["model"], model))
     Path("gate.mp4").write_bytes(bytes(saved["size"]))  # so that a redo would fail
     os.utime("gate.mp4", ns=(0, saved["modified_ns"]))

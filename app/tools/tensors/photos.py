@@ -7,8 +7,8 @@ from tercel.app.detection.guesses import brief
 from tercel.common.arrays import Array
 from tercel.common.errors import InputError
 from tercel.inference.network import TensorInfo
+from tercel.models.recognise.any_network import choose_picture_input
 from tercel.models.recognise.evidence import NotADetectorError, picture_input
-from tercel.models.recognise.picture_input import choose_picture_input
 from tercel.models.recognise.recognition import open_model
 from tercel.preprocess.sources.capture import frames
 from tercel.preprocess.tensor.feed import Feeder

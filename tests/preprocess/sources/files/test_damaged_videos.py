@@ -161,7 +161,7 @@ def test_an_address_is_refused_without_showing_its_password(dead_end):
 
 @pytest.mark.parametrize(
     "keywords",
-    [{"fps": 0}, {"fps": float("nan")}, {"fps": "5"}, {"max_frames": 0}, {"max_frames": 1.5}],
+    [{"fps": 0}, {"fps": float("nan")}, {"fps": "5 Hz"}, {"max_frames": 0}, {"max_frames": 1.5}],
 )
 def test_senseless_selections_are_refused(tmp_path, keywords):
     with pytest.raises(tercel.TercelError, match="above 0"):
