@@ -67,6 +67,11 @@ def dequantize(stored: Array, tensor: Tensor) -> Array:
     return np.asarray(centred * quantization.scales.reshape(shape))
 
 
+def dequantize_exactly(stored: Array, tensor: Tensor) -> Array:
+    """Real values as float64, which is exact for one scale and up to 16 bits."""
+    return (stored.astype(np.float64) - tensor.zero_point) * tensor.scale
+
+
 def activate(real: Array, activation: str) -> Array:
     """Apply a fused activation to values that are not quantised."""
     if activation == "NONE":

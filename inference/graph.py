@@ -1,18 +1,25 @@
 """A network as plain data: tensors, the nodes between them, and named inputs and outputs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import prod
 from typing import Any
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from tercel.common.arrays import Array
 from tercel.common.errors import ModelError
 
 Shape = tuple[int, ...]
+
+
+def fits_signature(shape: Shape, signature: Shape) -> bool:
+    """In a signature, -1 stands for any extent."""
+    pairs = zip(shape, signature, strict=False)
+    return len(shape) == len(signature) and all(allowed in (-1, n) for n, allowed in pairs)
 
 
 class ValueNeededError(Exception):
@@ -92,6 +99,13 @@ class Node(Struct, eq=False):
     def require(self, condition: object, reason: str) -> None:
         if not condition:
             raise self.error(reason)
+
+
+def rewired(node: Node, substitutes: Mapping[Tensor, Tensor]) -> Node:
+    """A copy of `node` that reads and writes the substitute of each tensor that has one."""
+    inputs = [substitutes.get(tensor, tensor) for tensor in node.inputs]
+    outputs = [substitutes.get(tensor, tensor) for tensor in node.outputs]
+    return replace(node, inputs=inputs, outputs=outputs)
 
 
 class Graph(Struct, eq=False):

@@ -18,7 +18,7 @@ from tercel.inference.builder.results import (
     data_position,
     make_outputs,
 )
-from tercel.inference.graph import Graph, Node, Tensor
+from tercel.inference.graph import Graph, Node, Tensor, fits_signature
 from tercel.inference.limits import check_tensor_size
 from tercel.inference.ops.binary import ELEMENTWISE_BINARY
 from tercel.inference.ops.checks import is_quantized
@@ -77,8 +77,7 @@ class GraphBuilder:
         example = tuple(map(abs, signature))
         if example_shape is not None:
             example = as_extents(name, example_shape, lowest=0)
-        fixed = zip(signature, example, strict=False)
-        if len(example) != len(signature) or any(n not in (-1, m) for n, m in fixed):
+        if not fits_signature(example, signature):
             raise UsageError(f"example_shape {list(example)} does not fit {list(signature)}.")
         tensor = Tensor(name, example, as_dtype(dtype), as_quantization(scale, zero_point))
         tensor.shape_signature = signature if -1 in signature else None

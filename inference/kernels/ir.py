@@ -292,13 +292,10 @@ class Code:
         self.builder.cbranch((index.value < stop).ir, body, after)
         self.builder.position_at_end(after)
 
-    @contextmanager
-    def when(self, condition: Value) -> Iterator[None]:
-        with self.builder.if_then(condition.ir):
-            yield
+    def when(self, condition: Value) -> Any:
+        """A branch, to be entered with `with`."""
+        return self.builder.if_then(condition.ir)
 
-    @contextmanager
-    def either(self, condition: Value) -> Iterator[tuple[Any, Any]]:
-        """Yields the two branches, each to be entered with `with`."""
-        with self.builder.if_else(condition.ir) as branches:
-            yield branches
+    def either(self, condition: Value) -> Any:
+        """Entered with `with`, gives the two branches, each to be entered likewise."""
+        return self.builder.if_else(condition.ir)

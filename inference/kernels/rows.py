@@ -175,13 +175,9 @@ def _find_ranges(group: _Group) -> None:
             with code.when(whole > 0), code.loop(0, whole, 4 * lanes) as column:
                 widen(_four_vectors(group, start, column))
             with code.when(whole < columns):
-                rest = enumerate(_four_vectors(group, start, whole))
-                widen(
-                    [
-                        code.lanes_below(columns - whole - lanes * i, lanes).where(v, 0)
-                        for i, v in rest
-                    ]
-                )
+                rest = _four_vectors(group, start, whole)
+                masks = (code.lanes_below(columns - whole - lanes * i, lanes) for i in range(4))
+                widen([mask.where(real, 0) for mask, real in zip(masks, rest, strict=True)])
         low = code.join([vector.value for vector in lows]).reduce(Value.at_most)
         high = code.join([vector.value for vector in highs]).reduce(Value.at_least)
 

@@ -18,7 +18,7 @@ Address = Any  # an array while planning, or 0 for none; an integer inside a ker
 
 class Spec(Struct, frozen=True):
     package: ClassVar[str] = "tercel.inference.kernels"
-    module: ClassVar[str]  # the file in that package whose `loops` is the kernel
+    module: ClassVar[str]  # the module under that package whose `loops` is the kernel
     Params: ClassVar[type]
 
     @property

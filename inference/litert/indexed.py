@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tercel.common.arrays import Array
 from tercel.common.errors import InputError, TercelError, UsageError
 from tercel.inference.formats.tflite.subgraphs import Subgraph
-from tercel.inference.graph import Graph, Shape, Tensor
+from tercel.inference.graph import Graph, Shape, Tensor, fits_signature, rewired
 from tercel.inference.limits import check_tensor_size
 from tercel.inference.passes.specialize import specialize
 from tercel.inference.run.plans import plan_network
@@ -74,9 +74,7 @@ class IndexedGraph:
         if tensor is None:
             raise RunError(f"tensor {index} is not an input; see get_input_details().")
         allowed = (tensor.shape_signature or tensor.shape) if strict else (-1,) * len(shape)
-        if len(shape) != len(allowed) or any(
-            new < 0 or old not in (-1, new) for new, old in zip(shape, allowed, strict=True)
-        ):
+        if min(shape, default=0) < 0 or not fits_signature(shape, allowed):
             rule = f"with strict=True it must fit {list(allowed)}" if strict else "it is negative"
             raise RunError(f"input {tensor.name!r} cannot take shape {list(shape)}: {rule}.")
         if shape != self._shapes[tensor]:
@@ -142,7 +140,7 @@ class IndexedGraph:
             for tensor, shape in zip(self.subgraph.inputs, shapes, strict=True)
         }
         return Graph(
-            [replace(n, inputs=[free.get(t, t) for t in n.inputs]) for n in self.subgraph.nodes],
+            [rewired(node, free) for node in self.subgraph.nodes],
             {str(tensor.index): tensor for tensor in free.values()},
             {key: free.get(tensor, tensor) for key, tensor in self._results.items()},
         )

@@ -76,24 +76,20 @@ def _binary(node: Node, lowering: Lowering) -> None:
     emit_map(lowering, node.op, inputs, lowering.view(output), **fields)
 
 
-def emit_conversion(
-    lowering: Lowering, source: tuple[Tensor, Array], target: tuple[Tensor, Array]
-) -> None:
-    """Quantise, dequantise or requantise."""
-    (old, old_view), (new, new_view) = source, target
+def emit_conversion(lowering: Lowering, old: Tensor, new: Tensor, target: Array) -> None:
+    """Quantise, dequantise or requantise `old` into `target`, which is all or part of `new`."""
     if "float32" in (stored_type(old), stored_type(new)):
         scale = old.scale or new.scale
         need(old.scale or scale >= _LEAST_DIVISOR, "its scale is too small")
     else:
         scale = multiplier(old.scale / new.scale).item()
     fields = output_fields(new) | {"first_zero": old.zero_point, "first_scale": scale}
-    emit_map(lowering, "CONVERT", [old_view], new_view, **fields)
+    emit_map(lowering, "CONVERT", [lowering.view(old)], target, **fields)
 
 
 @lowers("QUANTIZE", "DEQUANTIZE")
 def _convert(node: Node, lowering: Lowering) -> None:
-    source, output = node.inputs[0], node.output
-    emit_conversion(lowering, (source, lowering.view(source)), (output, lowering.view(output)))
+    emit_conversion(lowering, node.inputs[0], node.output, lowering.view(node.output))
 
 
 @lowers("TABLE")

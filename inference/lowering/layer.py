@@ -12,7 +12,7 @@ from tercel.inference.kernels.simd.portable import BYTE_PAIRS, FLOATS, WORDS, Op
 from tercel.inference.kernels.specs import SLACK
 from tercel.inference.lowering.epilogue import Epilogue
 from tercel.inference.lowering.packing import Filters, Layout, pack, pack_at_run_time, shared
-from tercel.inference.lowering.registry import KernelCall, Lowering, image_fields, need
+from tercel.inference.lowering.registry import KernelCall, Lowering, need, window_fields
 from tercel.inference.lowering.small_weights import are_small
 from tercel.inference.memory.buffers import aligned_copy
 from tercel.inference.ops.product import Scheme
@@ -96,17 +96,13 @@ def emit_layer(lowering: Lowering, layer: Layer) -> None:
 
     fields: dict[str, Any] = dict.fromkeys(ProductParams._fields, 0) | layer.epilogue.params()
     params = ProductParams(**fields)._replace(
-        **image_fields(image),
-        output_height=rows.count,
-        output_width=columns.count,
+        **window_fields(image, layer.window),
         output_channels=len(layer.filters.ohwi),
         wanted=0 if lowering.wanted is None else lowering.wanted,
         stride_y=rows.stride,
         stride_x=columns.stride,
         reach_y=rows.reach,
         reach_x=columns.reach,
-        top=rows.before,
-        left=columns.before,
         ranges=0 if layer.ranges is None else layer.ranges,
         range_step=8 * (layer.ranges is not None and len(layer.ranges) > len(image)),
     )

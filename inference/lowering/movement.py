@@ -9,7 +9,7 @@ from tercel.inference.graph import Node
 from tercel.inference.kernels.specs import Gather, GatherParams
 from tercel.inference.lowering.elementwise import emit_conversion
 from tercel.inference.lowering.mapping import densely, emit_copy, in_shape
-from tercel.inference.lowering.registry import KernelCall, Lowering, lowers, need
+from tercel.inference.lowering.registry import KernelCall, Lowering, NoKernelError, lowers, need
 from tercel.inference.memory.buffers import aligned_copy, reshaped
 from tercel.inference.memory.views import JOINS, PADS, RESHAPES, SELECTIONS, places_in, selections
 from tercel.inference.ops.indexing import gather_axes
@@ -17,19 +17,15 @@ from tercel.inference.ops.joining import needs_rescaling, pad_value, paddings
 from tercel.inference.ops.views import viewed_input
 
 
-def copy_in_order(lowering: Lowering, source: Array, target: Array) -> None:
-    """Copy between views of equal size but different shapes."""
+@lowers(*RESHAPES)
+def _reshape(node: Node, lowering: Lowering) -> None:
+    source, target = lowering.view(node.inputs[0]), lowering.view(node.output)
     if (fitted := reshaped(source, target.shape)) is not None:
         emit_copy(lowering, fitted, target)
     elif (fitted := reshaped(target, source.shape)) is not None:
         emit_copy(lowering, source, fitted)
     else:
         emit_copy(lowering, densely(lowering, source).reshape(target.shape), target)
-
-
-@lowers(*RESHAPES)
-def _reshape(node: Node, lowering: Lowering) -> None:
-    copy_in_order(lowering, lowering.view(node.inputs[0]), lowering.view(node.output))
 
 
 @lowers(*SELECTIONS)
@@ -43,7 +39,7 @@ def _select(node: Node, lowering: Lowering) -> None:
 def _join(node: Node, lowering: Lowering) -> None:
     for tensor, part in places_in(node, lowering.view(node.output)):
         if needs_rescaling(tensor, node.output) and part.size:
-            emit_conversion(lowering, (tensor, lowering.view(tensor)), (node.output, part))
+            emit_conversion(lowering, tensor, node.output, part)
         else:
             emit_copy(lowering, lowering.view(tensor), part)
 
@@ -94,11 +90,8 @@ def _gather(node: Node, lowering: Lowering) -> None:
     else:
         rows = np.ascontiguousarray(table.data).reshape(shape)
     output = reshaped(lowering.view(node.output), (-1, shape[2]))
-    need(
-        output is not None and (shape[2] == 1 or output[0].flags.c_contiguous),
-        "its output has gaps",
-    )
-    assert output is not None
+    if output is None or (shape[2] > 1 and not output[0].flags.c_contiguous):
+        raise NoKernelError("its output has gaps")
     positions = densely(lowering, lowering.view(indices))
     params = GatherParams(
         rows,

@@ -47,6 +47,11 @@ class Layout(NamedTuple):
     segments: int  # runs of neighbouring inputs in a window
     zero: int  # the input's zero point as staged; 1 for dynamic range, where a run supplies it
 
+    def padded(self, length: int) -> int:
+        """The length of a run of weights, rounded up to whole steps."""
+        step = self.spec.operands.group * self.spec.tile.depth
+        return -(-length // step) * step
+
 
 class Packed(Struct, eq=False, weakref=True):
     blocks: Array  # uint8 [blocks, bytes]
@@ -118,14 +123,9 @@ def pack(filters: Filters, layout: Layout) -> Packed:
         # Both conversions may wrap, but the difference fits.
         weights = weights.astype(operand) - np.array(zero + row_factor).astype(operand)
 
-    runs, step = (
-        weights.reshape(len(weights), layout.segments, -1),
-        spec.operands.group * spec.tile.depth,
-    )
+    runs = weights.reshape(len(weights), layout.segments, -1)
     header = headers(filters, spec.scheme, layout.columns, layout.zero * column_sums)
-    blocks = in_blocks(
-        header, runs, layout.columns, -(-runs.shape[2] // step) * step, spec.operands
-    )
+    blocks = in_blocks(header, runs, layout.columns, layout.padded(runs.shape[2]), spec.operands)
     return Packed(blocks, filters.ohwi, row_factor)
 
 
@@ -168,8 +168,7 @@ def pack_at_run_time(
     row_factor = shift - filters.zero_point
     corrections = np.full(columns, layout.zero * row_factor * depth)
     header = headers(filters, spec.scheme, layout.columns, corrections)
-    step = spec.operands.group * spec.tile.depth
-    padded_depth = -(-depth // step) * step
+    padded_depth = layout.padded(depth)
     body_bytes = layout.columns * padded_depth * np.dtype(spec.operands.weights).itemsize
     blocks = new_view((count, len(header), header.shape[1] + body_bytes), np.uint8)
     if matrices.dtype.kind == "f":
@@ -203,10 +202,7 @@ def _copy_into_blocks(lowering: Lowering, header: Array, matrices: Array, blocks
     width = body.shape[2]
     whole, rest = divmod(columns, width)
     emit_copy(lowering, header, start)
-    emit_copy(
-        lowering,
-        matrices[:, : whole * width].reshape(count, whole, width, depth, copy=False),
-        body[:, :whole],
-    )
+    full_blocks = matrices[:, : whole * width].reshape(count, whole, width, depth, copy=False)
+    emit_copy(lowering, full_blocks, body[:, :whole])
     if rest:
         emit_copy(lowering, matrices[:, -rest:], body[:, whole, :rest])

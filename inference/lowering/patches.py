@@ -9,7 +9,7 @@ from tercel.common.arrays import Array
 from tercel.inference.kernels.conv.specs import Depthwise, PatchParams, WordDepthwise
 from tercel.inference.lowering.layer import Layer
 from tercel.inference.lowering.packing import Packed, shared
-from tercel.inference.lowering.registry import KernelCall, Lowering, image_fields
+from tercel.inference.lowering.registry import KernelCall, Lowering, window_fields
 from tercel.inference.memory.buffers import aligned_copy
 from tercel.inference.ops.product import Scheme
 
@@ -26,18 +26,14 @@ def count_blocks(layer: Layer, block: tuple[int, int]) -> tuple[int, int, int]:
 
 
 def patch_params(layer: Layer, block: tuple[int, int]) -> PatchParams:
-    image, rows, columns = layer.image, layer.window.rows, layer.window.columns
+    image = layer.image
     _, down, across = count_blocks(layer, block)
     fields: dict[str, Any] = dict.fromkeys(PatchParams._fields, 0) | layer.epilogue.params()
     return PatchParams(**fields)._replace(
-        **image_fields(image),
-        top=rows.before,
-        left=columns.before,
-        dilation=rows.dilation,
+        **window_fields(image, layer.window),
+        dilation=layer.window.rows.dilation,
         blank_pixel=aligned_copy(np.full(image.shape[3], layer.zero_point, image.dtype)),
         input_zero=layer.zero_point,
-        output_height=rows.count,
-        output_width=columns.count,
         output_channels=len(layer.filters.ohwi),
         block_height=block[0],
         block_width=block[1],

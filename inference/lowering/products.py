@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tercel.common.arrays import Array
 from tercel.inference import arithmetic
-from tercel.inference.graph import Node, Tensor
+from tercel.inference.graph import Node
 from tercel.inference.lowering.byte_depthwise import emit_byte_depthwise, suits_byte_dots
 from tercel.inference.lowering.epilogue import Epilogue
 from tercel.inference.lowering.layer import Layer, emit_layer
@@ -19,9 +19,17 @@ from tercel.inference.lowering.reduction import emit_rows
 from tercel.inference.lowering.registry import Lowering, lowers, need
 from tercel.inference.lowering.winograd import emit_winograd, winograd_side
 from tercel.inference.memory.buffers import new_view, reshaped
-from tercel.inference.ops.convolution import bias_of, transposed_window, window_of
+from tercel.inference.ops.convolution import transposed_window, window_of
 from tercel.inference.ops.fused import parts_of
-from tercel.inference.ops.product import PRODUCTS, Scheme, rescale_ratios, scheme_of, weight_scales
+from tercel.inference.ops.product import (
+    PRODUCTS,
+    Scheme,
+    bias_of,
+    factors_of,
+    rescale_ratios,
+    scheme_of,
+    weight_scales,
+)
 from tercel.inference.ops.window import Slide, Window
 
 _MOST_CALLS = 4096  # for the groups or phases of one node
@@ -41,24 +49,27 @@ def _product(node: Node, lowering: Lowering) -> None:
     lower(parts[0], lowering, Epilogue.of(parts, lowering))
 
 
-def _filters(node: Node, scheme: Scheme, data: Tensor, ohwi: Array) -> Filters:
-    weights, bias, count = node.inputs[1], bias_of(node), len(ohwi)
+def _layer(
+    node: Node, scheme: Scheme, image: Array, window: Window, ohwi: Array, epilogue: Epilogue
+) -> Layer:
+    """A layer with the node's scales, zero points and bias."""
+    (data, weights), bias, count = factors_of(node), bias_of(node), len(ohwi)
     need(bias is None or bias.data is not None, "its bias is not constant")
     if scheme is Scheme.FLOAT:
         scales = np.ones(1, np.float32)
     elif scheme is Scheme.DYNAMIC:
         scales = weight_scales(weights)
     else:
-        scales = arithmetic.multiplier(rescale_ratios(data, weights, node.output))
+        scales = arithmetic.multiplier(rescale_ratios(node))
     offsets = np.zeros(count, np.int32) if bias is None else bias.value.reshape(-1)
-    return Filters(ohwi, weights.zero_point, np.broadcast_to(scales, count), offsets)
+    filters = Filters(ohwi, weights.zero_point, np.broadcast_to(scales, count), offsets)
+    return Layer(scheme, image, data.zero_point, window, filters, epilogue)
 
 
-def _constant_weights(node: Node, data: Tensor) -> tuple[Scheme, Array]:
+def _constant_weights(node: Node) -> tuple[Scheme, Array]:
     """The scheme and weights to use. Dynamic-range weights are dequantised, except for CONV_2D."""
-    weights = node.inputs[1]
+    weights, scheme = node.inputs[1], scheme_of(node)
     need(weights.data is not None, "its weights are not constant")
-    scheme = scheme_of(node, data, weights)
     if scheme is Scheme.DYNAMIC and node.op != "CONV_2D":
         return Scheme.FLOAT, arithmetic.dequantize(weights.value, weights)
     return scheme, weights.value
@@ -81,45 +92,41 @@ def _conv(node: Node, lowering: Lowering, epilogue: Epilogue) -> None:
     groups = data.shape[3] // depth
     if window.is_pointwise and groups == 1 and node.inputs[1].data is None:
         weights = in_shape(lowering, lowering.view(node.inputs[1]), (1, count, depth))
-        _matrices(
-            node, lowering, epilogue, image.reshape(len(image), -1, depth, copy=False), weights
-        )
+        pixels = image.reshape(len(image), -1, depth, copy=False)
+        _matrices(node, lowering, epilogue, pixels, weights)
         return
-    scheme, ohwi = _constant_weights(node, data)
+    scheme, ohwi = _constant_weights(node)
     need(groups <= _MOST_CALLS, "it has too many groups")
     if scheme is Scheme.DYNAMIC:
         image, ranges = _quantized(lowering, image, len(image))
     if window.is_pointwise:
         image = image.reshape(len(image), 1, -1, data.shape[3], copy=False)
         window = Window.along_row(image.shape[2])
-    filters = _filters(node, scheme, data, ohwi)
+    whole = replace(_layer(node, scheme, image, window, ohwi, epilogue), ranges=ranges)
     for group in range(groups):
         outputs = slice(group * count // groups, (group + 1) * count // groups)
-        part = image[..., group * depth : (group + 1) * depth]
-        layer = Layer(
-            scheme,
-            part,
-            data.zero_point,
-            window,
-            filters.channels(outputs),
-            epilogue.part(slice(None), outputs),
+        layer = replace(
+            whole,
+            image=image[..., group * depth : (group + 1) * depth],
+            filters=whole.filters.channels(outputs),
+            epilogue=epilogue.part(slice(None), outputs),
         )
         if side := winograd_side(lowering, layer):
             emit_winograd(lowering, layer, side)
         else:
-            emit_layer(lowering, replace(layer, ranges=ranges))
+            emit_layer(lowering, layer)
 
 
 def _depthwise(node: Node, lowering: Lowering, epilogue: Epilogue) -> None:
     data = node.inputs[0]
-    image, (scheme, weights) = lowering.view(data), _constant_weights(node, data)
+    image, (scheme, weights) = lowering.view(data), _constant_weights(node)
     depthwise = data.shape[3] > 1  # a layer with one input channel is an ordinary convolution
     if depthwise and weights.shape[3] > data.shape[3]:
         repeated = new_view((*data.shape[:3], weights.shape[3]), data.dtype)
         copy_repeated(lowering, image, repeated, each=True)
         image = repeated
-    filters = _filters(node, scheme, data, weights.swapaxes(0, 3))
-    layer = Layer(scheme, image, data.zero_point, window_of(node), filters, epilogue, depthwise)
+    layer = _layer(node, scheme, image, window_of(node), weights.swapaxes(0, 3), epilogue)
+    layer = replace(layer, depthwise=depthwise)
     if depthwise and suits_byte_dots(layer, lowering.isa):
         emit_byte_depthwise(lowering, layer)
     elif depthwise and suits_patches(layer):
@@ -130,31 +137,22 @@ def _depthwise(node: Node, lowering: Lowering, epilogue: Epilogue) -> None:
 
 def _transpose_conv(node: Node, lowering: Lowering, epilogue: Epilogue) -> None:
     """The outputs of each phase of the stride are an ordinary convolution with some of the taps."""
-    data, window = node.inputs[2], transposed_window(node)
-    scheme, ohwi = _constant_weights(node, data)
+    image, window = lowering.view(node.inputs[2]), transposed_window(node)
+    scheme, ohwi = _constant_weights(node)
     rows, columns = window.rows, window.columns
     phases = min(rows.stride, rows.extent), min(columns.stride, columns.extent)
     need(prod(phases) <= _MOST_CALLS, "its strides are too large")
-    filters, output = (
-        _filters(node, scheme, data, ohwi),
-        epilogue.output.reshape(node.output.shape, copy=False),
-    )
+    output = epilogue.output.reshape(node.output.shape, copy=False)
     for y, x in np.ndindex(phases):
         (slide_y, taps_y), (slide_x, taps_x) = _phase(rows, y), _phase(columns, x)
         weights = ohwi[:, taps_y][:, :, taps_x]
         if weights.size == 0:
             shape = len(ohwi), slide_y.size, slide_x.size, ohwi.shape[3]
-            weights = np.full(shape, filters.zero_point, ohwi.dtype)
+            weights = np.full(shape, node.inputs[1].zero_point, ohwi.dtype)
         target = output[:, y :: rows.stride, x :: columns.stride]
         dense = new_view(target.shape, target.dtype)
-        layer = Layer(
-            scheme,
-            lowering.view(data),
-            data.zero_point,
-            Window(slide_y, slide_x),
-            replace(filters, ohwi=weights),
-            replace(epilogue, output=dense.reshape(-1, len(ohwi))),
-        )
+        into_dense = replace(epilogue, output=dense.reshape(-1, len(ohwi)))
+        layer = _layer(node, scheme, image, Window(slide_y, slide_x), weights, into_dense)
         emit_layer(lowering, layer)
         emit_copy(lowering, dense, target)
 
@@ -196,16 +194,13 @@ def _matrices(
     node: Node, lowering: Lowering, epilogue: Epilogue, left: Array, right: Array
 ) -> None:
     """Multiply [images, rows, depth] by [images or 1, columns, depth]."""
-    data, weights = node.inputs[:2]
-    scheme, image, ranges = scheme_of(node, data, weights), left[:, None], None
+    weights, rows = node.inputs[1], left.shape[1]
+    scheme, image, ranges = scheme_of(node), left[:, None], None
     if scheme is Scheme.DYNAMIC:
-        count = len(left) if node.op == "CONV_2D" else len(left) * left.shape[1]
+        count = len(left) if node.op == "CONV_2D" else len(left) * rows
         image, ranges = _quantized(lowering, image, count)
-    filters = _filters(node, scheme, data, right[0, :, None, None])
-    rows = left.shape[1]
-    layer = Layer(
-        scheme, image, data.zero_point, Window.along_row(rows), filters, epilogue, ranges=ranges
-    )
+    layer = _layer(node, scheme, image, Window.along_row(rows), right[0, :, None, None], epilogue)
+    layer = replace(layer, ranges=ranges)
     if len(right) == 1:
         emit_layer(lowering, layer if weights.data is not None else replace(layer, matrices=right))
         return

@@ -10,8 +10,7 @@ from tercel.inference.arithmetic import multiplier
 from tercel.inference.graph import Node
 from tercel.inference.kernels.specs import ARGMAX_BITS, SLACK, Rows, RowsParams
 from tercel.inference.lowering.elementwise import output_fields, stored_type
-from tercel.inference.lowering.mapping import in_shape
-from tercel.inference.lowering.movement import copy_in_order
+from tercel.inference.lowering.mapping import emit_copy, in_shape
 from tercel.inference.lowering.registry import KernelCall, Lowering, lowers, need
 from tercel.inference.lowering.spatial import emit_pool
 from tercel.inference.memory.buffers import aligned_copy, new_view
@@ -48,11 +47,8 @@ def _reduce(node: Node, lowering: Lowering) -> None:
     count = source.size // (outer * inner)
     kind, divisor = "max" if node.op == "REDUCE_MAX" else "sum", count if node.op == "MEAN" else 1
     target = lowering.view(node.output)
-    output = (
-        target.reshape(outer, inner)
-        if target.flags.c_contiguous
-        else new_view((outer, inner), dtype)
-    )
+    dense = target if target.flags.c_contiguous else new_view(target.shape, target.dtype)
+    output = dense.reshape(outer, inner)
 
     # Float sums are kept in float32, whose error grows with the number of terms.
     need(dtype != "float32" or kind == "max" or count <= 1 << 16, "its sums are very long")
@@ -71,7 +67,7 @@ def _reduce(node: Node, lowering: Lowering) -> None:
             multiplier=multiplier(ratio).item(),
             **output_fields(node.output),
         )
-    copy_in_order(lowering, output, target)
+    emit_copy(lowering, dense, target)
 
 
 @lowers("ARG_MAX")
@@ -81,9 +77,9 @@ def _arg_max(node: Node, lowering: Lowering) -> None:
     need(reduced_axes(node) == (len(source.shape) - 1,), "its axis is not the last")
     need(source.shape[-1] < 1 << ARGMAX_BITS, "its axis is very long")
     rows = lowering.rows(source)
-    output = target if target.flags.c_contiguous else new_view(target.shape, target.dtype)
-    emit_rows(lowering, f"argmax{8 * output.itemsize}", rows, output.reshape(-1))
-    copy_in_order(lowering, output, target)
+    dense = target if target.flags.c_contiguous else new_view(target.shape, target.dtype)
+    emit_rows(lowering, f"argmax{8 * dense.itemsize}", rows, dense.reshape(-1))
+    emit_copy(lowering, dense, target)
 
 
 @lowers("L2_NORMALIZATION")
@@ -102,7 +98,5 @@ def _softmax(node: Node, lowering: Lowering) -> None:
     else:
         # Lanes past the end of a row may read up to 255 entries before the table.
         table = aligned_copy(np.pad(softmax_table(node), (255, 0)))[255:]
-        fields = output_fields(node.output) | {
-            "multiplier": multiplier(1 / node.output.scale).item()
-        }
-        emit_rows(lowering, "softmax", rows, output, table=table, **fields)
+        fields, ratio = output_fields(node.output), multiplier(1 / node.output.scale).item()
+        emit_rows(lowering, "softmax", rows, output, table=table, multiplier=ratio, **fields)

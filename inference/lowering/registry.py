@@ -11,6 +11,7 @@ from tercel.inference.graph import Node, Tensor
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import Spec
 from tercel.inference.memory.buffers import aligned_copy
+from tercel.inference.ops.window import Window
 
 
 class NoKernelError(Exception):
@@ -22,10 +23,17 @@ def need(condition: object, reason: str) -> None:
         raise NoKernelError(reason)
 
 
-def image_fields(image: Array) -> dict[str, Any]:
-    """The parameters with which a kernel finds its way around an NHWC view."""
+def window_fields(image: Array, window: Window) -> dict[str, Any]:
+    """The parameters with which a kernel slides a window over an NHWC view."""
     names = "image_step", "row_step", "pixel_step", "height", "width", "channels"
-    return {"input": image, **dict(zip(names, image.strides[:3] + image.shape[1:], strict=True))}
+    return {
+        "input": image,
+        **dict(zip(names, image.strides[:3] + image.shape[1:], strict=True)),
+        "top": window.rows.before,
+        "left": window.columns.before,
+        "output_height": window.rows.count,
+        "output_width": window.columns.count,
+    }
 
 
 class KernelCall(Struct):

@@ -10,7 +10,7 @@ from tercel.inference.kernels.specs import TAP_BYTES, Pool, PoolParams, Resize, 
 from tercel.inference.lowering.elementwise import output_fields, stored_type
 from tercel.inference.lowering.mapping import emit_copy
 from tercel.inference.lowering.movement import copy_repeated
-from tercel.inference.lowering.registry import KernelCall, Lowering, image_fields, lowers, need
+from tercel.inference.lowering.registry import KernelCall, Lowering, lowers, need, window_fields
 from tercel.inference.memory.buffers import aligned_copy
 from tercel.inference.ops.pool import pool_window
 from tercel.inference.ops.product import activation_of
@@ -31,17 +31,13 @@ def emit_pool(
     exact = kind == "max" or image.itemsize == 4 or taps << 8 * image.itemsize < 1 << 31
     need(exact, "its sums would overflow")
     params = PoolParams(
-        **image_fields(image),
+        **window_fields(image, window),
         output=output,
         output_step=output.strides[0],
-        output_height=rows.count,
-        output_width=columns.count,
         size_y=rows.size,
         size_x=columns.size,
         stride_y=rows.stride,
         stride_x=columns.stride,
-        top=rows.before,
-        left=columns.before,
         **fields,
     )
     cycles = taps * (len(output) + output.nbytes // 32)

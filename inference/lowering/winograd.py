@@ -7,7 +7,7 @@ import numpy as np
 from tercel.common.arrays import Array
 from tercel.inference.kernels.conv.specs import Winograd
 from tercel.inference.kernels.simd import Isa
-from tercel.inference.kernels.simd.portable import FLOATS, Operands, Tile
+from tercel.inference.kernels.simd.portable import FLOATS
 from tercel.inference.kernels.specs import SLACK
 from tercel.inference.lowering.layer import Layer, cheapest_tile, operands_of
 from tercel.inference.lowering.packing import Filters, Packed, headers, in_blocks, shared
@@ -30,17 +30,15 @@ _OUTPUT_COST = 6
 _WEIGHT_COST = 6  # of a vector of weights, which comes from a distant cache
 
 
-def _operands(layer: Layer, isa: Isa) -> Operands:
-    return FLOATS if layer.scheme is Scheme.FLOAT else isa.for_words
-
-
 def _squares(layer: Layer, side: int) -> int:
     return prod(count_blocks(layer, (side, side)))
 
 
-def _tile(layer: Layer, isa: Isa, side: int) -> Tile:
-    squares, depth = _squares(layer, side), layer.image.shape[3]
-    return cheapest_tile(layer, isa, _operands(layer, isa), squares, depth)
+def _spec(layer: Layer, isa: Isa, side: int) -> Winograd:
+    scheme, image = layer.scheme, layer.image
+    operands = FLOATS if scheme is Scheme.FLOAT else isa.for_words
+    tile = cheapest_tile(layer, isa, operands, _squares(layer, side), image.shape[3])
+    return Winograd(scheme.value, image.dtype.name, operands, tile, side, layer.epilogue.activation)
 
 
 def winograd_side(lowering: Lowering, layer: Layer) -> int:
@@ -58,8 +56,8 @@ def winograd_side(lowering: Lowering, layer: Layer) -> int:
         if not side:
             steps = 3 * -(-3 * depth // operands_of(layer.scheme, isa).group)
             return (len(layer.epilogue.output) + _WEIGHT_COST) * steps * vectors
-        operands, rows = _operands(layer, isa), _tile(layer, isa, side).rows
-        squares = _squares(layer, side)
+        spec, squares = _spec(layer, isa, side), _squares(layer, side)
+        operands, rows = spec.operands, spec.tile.rows
         products = (
             (-(-squares // rows) * rows + _WEIGHT_COST) * -(-depth // operands.group) * vectors
         )
@@ -93,10 +91,8 @@ def _pack(filters: Filters, spec: Winograd, columns: int, length: int) -> Packed
 
 def emit_winograd(lowering: Lowering, layer: Layer, side: int) -> None:
     isa, image, filters = lowering.isa, layer.image, layer.filters
-    operands, tile = _operands(layer, isa), _tile(layer, isa, side)
-    spec = Winograd(
-        layer.scheme.value, image.dtype.name, operands, tile, side, layer.epilogue.activation
-    )
+    spec = _spec(layer, isa, side)
+    operands, tile = spec.operands, spec.tile
     depth, outputs, points = image.shape[3], len(filters.ohwi), (side + 2) ** 2
     columns, steps = tile.vectors * isa.lanes, -(-depth // (operands.group * tile.depth))
     length = steps * operands.group * tile.depth

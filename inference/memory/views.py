@@ -85,17 +85,14 @@ def assign_views(graph: Graph, *, share: bool) -> dict[Tensor, Array]:
             offer(node.inputs[0], reshaped(views[node.output], node.inputs[0].shape))
 
     for node in static:
-        if (
-            node.op in RESHAPES | SELECTIONS
-            and (source := node.inputs[viewed_input(node)]).data is None
-        ):
-            if node.op in RESHAPES:
-                offer(node.output, reshaped(view_of(source), node.output.shape))
-            else:
-                for tensor, view in zip(
-                    node.outputs, selections(node, view_of(source)), strict=True
-                ):
-                    offer(tensor, view)
+        source = node.inputs[viewed_input(node)]
+        if source.data is not None:
+            continue
+        if node.op in RESHAPES:
+            offer(node.output, reshaped(view_of(source), node.output.shape))
+        elif node.op in SELECTIONS:
+            for tensor, view in zip(node.outputs, selections(node, view_of(source)), strict=True):
+                offer(tensor, view)
 
     for tensor in graph.tensors():
         if tensor.data is None and not tensor.dynamic:

@@ -33,13 +33,6 @@ Function = Callable[[Array, Array], Array]
 Steps = Callable[[Array, Array, float, float, float], Array]
 
 
-def _centred(node: Node, *arrays: Array) -> list[Array]:
-    return [
-        array.astype(np.float32) - np.float32(tensor.zero_point)
-        for tensor, array in zip(node.inputs, arrays, strict=True)
-    ]
-
-
 def _broadcast_shape(node: Node) -> Shape:
     return broadcast(node, *(tensor.shape for tensor in node.inputs))
 
@@ -58,8 +51,10 @@ def _binary(
     def twin(node: Node, left: Array, right: Array) -> Array:
         activation = checked_activation(node)
         if steps and is_quantized(node.output):
-            a, b = _centred(node, left, right)
-            result = steps(a, b, node.inputs[0].scale, node.inputs[1].scale, node.output.scale)
+            first, second = node.inputs
+            a = left.astype(np.float32) - np.float32(first.zero_point)
+            b = right.astype(np.float32) - np.float32(second.zero_point)
+            result = steps(a, b, first.scale, second.scale, node.output.scale)
             return arithmetic.store(result, node.output, activation)
         if name in _DIVISIONS and right.dtype.kind != "f" and not right.all():
             raise InputError(
@@ -143,11 +138,8 @@ def _comparison(name: str, function: Function) -> None:
         return _broadcast_shape(node)
 
     def twin(node: Node, left: Array, right: Array) -> Array:
-        if is_quantized(node.inputs[0]):  # these products are exact in float64
-            left, right = (
-                centred.astype(np.float64) * tensor.scale
-                for tensor, centred in zip(node.inputs, _centred(node, left, right), strict=True)
-            )
+        if is_quantized(node.inputs[0]):
+            left, right = map(arithmetic.dequantize_exactly, (left, right), node.inputs)
         return function(left, right)
 
     operator(name, shape_rule, 2)(twin)

@@ -16,11 +16,6 @@ def window_of(node: Node) -> Window:
     return Window.of(node, *weights.shape[1:3])
 
 
-def bias_of(node: Node) -> Tensor | None:
-    position = 3 if node.op == "TRANSPOSE_CONV" else 2
-    return node.inputs[position] if len(node.inputs) > position else None
-
-
 def _misfit(image: Tensor, weights: Tensor) -> str:
     return f"weights of shape {list(weights.shape)} do not fit input {list(image.shape)}"
 
@@ -28,7 +23,7 @@ def _misfit(image: Tensor, weights: Tensor) -> str:
 def _conv_shape(node: Node) -> Shape:
     image, weights = node.inputs[:2]
     window = window_of(node)
-    check_product(node, image, weights, bias_of(node), channel_axis=0)
+    check_product(node, channel_axis=0)
     groups, remainder = divmod(image.shape[3], weights.shape[3])
     node.require(
         groups and not remainder and weights.shape[0] % groups == 0, _misfit(image, weights)
@@ -49,14 +44,13 @@ def conv_2d(node: Node, image: Array, weights_ohwi: Array, bias: Array | None = 
         )
         return np.swapaxes(sums, 0, 1).reshape(node.output.shape)
 
-    data, weights = node.inputs[:2]
-    return run_product(node, multiply, (data, image), (weights, weights_ohwi), bias)
+    return run_product(node, multiply, image, weights_ohwi, bias)
 
 
 def _depthwise_shape(node: Node) -> Shape:
     image, weights = node.inputs[:2]
     window = window_of(node)
-    check_product(node, image, weights, bias_of(node), channel_axis=3)
+    check_product(node, channel_axis=3)
     fits = weights.shape[0] == 1 and image.shape[3] and weights.shape[3] % image.shape[3] == 0
     node.require(fits, _misfit(image, weights))
     return image.shape[0], window.rows.count, window.columns.count, weights.shape[3]
@@ -71,10 +65,7 @@ def depthwise_conv_2d(
         taps = window_of(node).taps(repeated)
         return np.asarray(sum(tap * w[0, row, column] for row, column, tap in taps))
 
-    data, weights = node.inputs[:2]
-    return run_product(
-        node, multiply, (data, image), (weights, weights_1hwo), bias, quantize_input=False
-    )
+    return run_product(node, multiply, image, weights_1hwo, bias)
 
 
 def transposed_window(node: Node) -> Window:
@@ -96,7 +87,7 @@ def _transpose_conv_shape(node: Node) -> Shape:
     fits = len(image.shape) == len(weights.shape) == 4 and image.shape[3] == weights.shape[3]
     node.require(fits and min(image.shape[1:]) > 0, _misfit(image, weights))
     node.require(node.options["padding"] in ("SAME", "VALID"), "its padding is unknown")
-    check_product(node, image, weights, bias_of(node), channel_axis=0)
+    check_product(node, channel_axis=0)
     batch, height, width, channels = (int(extent) for extent in target.value)
     node.require(
         (batch, channels) == (image.shape[0], weights.shape[0]) and min(height, width) > 0,
@@ -124,7 +115,4 @@ def transpose_conv(
             sums[:, rows.positions(row), columns.positions(column)] += x @ w[:, row, column].T
         return sums[:, rows.before :, columns.before :][:, : rows.extent, : columns.extent]
 
-    _, weights, data = node.inputs[:3]
-    return run_product(
-        node, multiply, (data, image), (weights, weights_ohwi), bias, quantize_input=False
-    )
+    return run_product(node, multiply, image, weights_ohwi, bias)

@@ -4,7 +4,6 @@ import numpy as np
 
 from tercel.common.arrays import Array
 from tercel.inference.graph import Node, Shape
-from tercel.inference.ops.convolution import bias_of
 from tercel.inference.ops.product import check_product, run_product
 from tercel.inference.ops.registry import operator
 
@@ -13,7 +12,7 @@ def _fully_connected_shape(node: Node) -> Shape:
     data, weights = node.inputs[:2]
     node.require(len(weights.shape) == 2, f"its weights have shape {list(weights.shape)}")
     node.require(node.options.get("weights_format", "DEFAULT") == "DEFAULT", "shuffled weights")
-    check_product(node, data, weights, bias_of(node), channel_axis=0)
+    check_product(node, channel_axis=0)
     channels, depth = weights.shape
     misfit = f"weights of shape {list(weights.shape)} do not fit input {list(data.shape)}"
     if node.options.get("keep_num_dims"):
@@ -26,9 +25,7 @@ def _fully_connected_shape(node: Node) -> Shape:
 @operator("FULLY_CONNECTED", _fully_connected_shape, (2, 3))
 def fully_connected(node: Node, data: Array, weights_oi: Array, bias: Array | None = None) -> Array:
     rows = data.reshape(-1, weights_oi.shape[1])
-    return run_product(
-        node, lambda x, w: x @ w.T, (node.inputs[0], rows), (node.inputs[1], weights_oi), bias
-    )
+    return run_product(node, lambda x, w: x @ w.T, rows, weights_oi, bias)
 
 
 def _batch_matmul_shape(node: Node) -> Shape:
@@ -39,7 +36,7 @@ def _batch_matmul_shape(node: Node) -> Shape:
     rows, depth = left.shape[-2:][:: -1 if adj_x else 1]
     right_depth, columns = right.shape[-2:][:: -1 if adj_y else 1]
     node.require(depth == right_depth, misfit)
-    check_product(node, left, right, None, channel_axis=len(right.shape) - (2 if adj_y else 1))
+    check_product(node, channel_axis=len(right.shape) - (2 if adj_y else 1))
     try:
         batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
     except ValueError:
@@ -54,10 +51,9 @@ def batch_matmul(node: Node, left: Array, right: Array) -> Array:
     left = np.broadcast_to(left, batch + left.shape[-2:])
 
     def multiply(rows: Array, w: Array) -> Array:
-        product = rows.reshape(left.shape) @ (
-            w.swapaxes(-1, -2) if node.options.get("adj_y") else w
-        )
+        w = w.swapaxes(-1, -2) if node.options.get("adj_y") else w
+        product = rows.reshape(left.shape) @ w
         return np.asarray(product.reshape(-1, product.shape[-1]))
 
     rows = left.reshape(-1, left.shape[-1])
-    return run_product(node, multiply, (node.inputs[0], rows), (node.inputs[1], right), None)
+    return run_product(node, multiply, rows, right, None)

@@ -29,9 +29,7 @@ def _rows_shape(node: Node) -> Shape:
 
 def _real(node: Node, values: Array) -> Array:
     source = node.inputs[0]
-    if not is_quantized(source):
-        return values
-    return (values.astype(np.float64) - source.zero_point) * source.scale
+    return arithmetic.dequantize_exactly(values, source) if is_quantized(source) else values
 
 
 def _stored(node: Node, real: Array) -> Array:

@@ -17,6 +17,7 @@ from tercel.inference.graph import Node, Tensor
 from tercel.inference.ops.fused import parts_of
 
 PRODUCTS = ("BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
+_DEQUANTIZE_WEIGHTS = ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")  # rather than quantise the input
 
 
 class Scheme(Enum):
@@ -42,7 +43,18 @@ _BIAS_TYPES = {
 }
 
 
-def scheme_of(node: Node, data: Tensor, weights: Tensor) -> Scheme:
+def factors_of(node: Node) -> tuple[Tensor, Tensor]:
+    """A product's data and weights."""
+    return node.inputs[2 if node.op == "TRANSPOSE_CONV" else 0], node.inputs[1]
+
+
+def bias_of(node: Node) -> Tensor | None:
+    position = 3 if node.op == "TRANSPOSE_CONV" else 2
+    return node.inputs[position] if len(node.inputs) > position else None
+
+
+def scheme_of(node: Node) -> Scheme:
+    data, weights = factors_of(node)
     types = (data.dtype.name, weights.dtype.name, node.output.dtype.name)
     node.require(
         types in _SCHEMES,
@@ -52,12 +64,10 @@ def scheme_of(node: Node, data: Tensor, weights: Tensor) -> Scheme:
     return _SCHEMES[types]
 
 
-def check_product(
-    node: Node, data: Tensor, weights: Tensor, bias: Tensor | None, channel_axis: int
-) -> None:
+def check_product(node: Node, channel_axis: int) -> None:
     """Check types, quantisation and bias. `channel_axis` is the weights' axis of outputs."""
-    scheme = scheme_of(node, data, weights)
-    channels = weights.shape[channel_axis]
+    data, weights = factors_of(node)
+    scheme, channels = scheme_of(node), weights.shape[channel_axis]
     node.require(weights.size > 0, "its weights are empty")
     node.require(activation_of(node) in arithmetic.ACTIVATION_BOUNDS, "its activation is unknown")
     for tensor in (data, weights, node.output):
@@ -72,7 +82,7 @@ def check_product(
             node.require(not quantization.zero_points.any(), "per-channel zero points must be 0")
         if tensor.dtype == np.int16 or (tensor is weights and scheme is not Scheme.INT8):
             node.require(tensor.zero_point == 0, f"the zero point of {tensor.name!r} must be 0")
-    if bias is not None:
+    if bias := bias_of(node):
         node.require(bias.size == channels, f"it has {bias.size} biases for {channels} channels")
         node.require(bias.dtype.name in _BIAS_TYPES[scheme], f"its bias is {bias.dtype}")
 
@@ -97,42 +107,35 @@ def weight_scales(weights: Tensor) -> Array:
     return weights.quantization.scales
 
 
-def rescale_ratios(data: Tensor, weights: Tensor, output: Tensor) -> Array:
-    return data.scale * weight_scales(weights).astype(np.float64) / output.scale
+def rescale_ratios(node: Node) -> Array:
+    data, weights = factors_of(node)
+    return data.scale * weight_scales(weights).astype(np.float64) / node.output.scale
 
 
 def run_product(
-    node: Node,
-    multiply: Callable[[Array, Array], Array],
-    data: tuple[Tensor, Array],
-    weights: tuple[Tensor, Array],
-    bias: Array | None,
-    *,
-    quantize_input: bool = True,
+    node: Node, multiply: Callable[[Array, Array], Array], x: Array, w: Array, bias: Array | None
 ) -> Array:
-    """Apply `multiply`, which is linear in both operands and puts output channels last.
+    """Apply `multiply` to the data `x` and the weights `w`, as they are stored.
 
-    A dynamic-range input gets one scale per index of its first axis.
+    `multiply` is linear in both operands and puts output channels last. A dynamic-range input gets
+    one scale per index of its first axis.
     """
-    (data_tensor, x), (weights_tensor, w) = data, weights
-    scheme = scheme_of(node, data_tensor, weights_tensor)
+    data, weights = factors_of(node)
+    scheme = scheme_of(node)
     offsets = 0 if bias is None else bias.reshape(-1)
-    if scheme is Scheme.DYNAMIC and quantize_input:
+    if scheme is Scheme.DYNAMIC and node.op not in _DEQUANTIZE_WEIGHTS:
         stored, scale, zero_point = arithmetic.quantize_rows(x.reshape(len(x), x[:1].size))
         sums = multiply((stored - zero_point).reshape(x.shape).astype(float), w.astype(float))
         scale = scale.reshape(-1, *[1] * (sums.ndim - 1))
-        real = sums.astype(np.float32) * scale * weight_scales(weights_tensor)
+        real = sums.astype(np.float32) * scale * weight_scales(weights)
         return arithmetic.activate(real + offsets, activation_of(node))
     if scheme in (Scheme.FLOAT, Scheme.DYNAMIC):
-        real = multiply(x, arithmetic.dequantize(w, weights_tensor))
+        real = multiply(x, arithmetic.dequantize(w, weights))
         return arithmetic.activate(real + offsets, activation_of(node))
 
     # float64 holds these sums exactly, in any order, and reaches BLAS.
-    sums = multiply(
-        x.astype(float) - data_tensor.zero_point, w.astype(float) - weights_tensor.zero_point
-    )
+    sums = multiply(x.astype(float) - data.zero_point, w.astype(float) - weights.zero_point)
     sums = sums + offsets
     if scheme is Scheme.INT8:
         sums = sums.astype(np.int64).astype(np.int32)
-    ratios = rescale_ratios(data_tensor, weights_tensor, node.output)
-    return arithmetic.requantize(sums, ratios, node.output, activation_of(node))
+    return arithmetic.requantize(sums, rescale_ratios(node), node.output, activation_of(node))

@@ -66,7 +66,7 @@ def reduce_prod(node: Node, values: Array, _axes: Array) -> Array:
     source, output = node.inputs[0], node.output
     if not is_quantized(source):
         return np.asarray(values.prod(reduced_axes(node), values.dtype))
-    real = (values.astype(np.float64) - source.zero_point) * source.scale
+    real = arithmetic.dequantize_exactly(values, source)
     return arithmetic.store(real.prod(reduced_axes(node)) / output.scale, output)
 
 

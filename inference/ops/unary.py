@@ -10,7 +10,7 @@ import numpy as np
 
 from tercel.common.arrays import Array
 from tercel.inference import arithmetic
-from tercel.inference.graph import Node, Shape
+from tercel.inference.graph import Node, Shape, Tensor
 from tercel.inference.ops.checks import (
     BOOL,
     FLOAT,
@@ -27,6 +27,12 @@ ELEMENTWISE_UNARY = {"CAST", "DEQUANTIZE", "QUANTIZE"}
 Function = Callable[[Array, Node], Array]
 
 
+def every_value(tensor: Tensor) -> Array:
+    """All that an 8-bit or 16-bit tensor can store, in order of bit pattern."""
+    size = tensor.dtype.itemsize
+    return np.arange(1 << 8 * size, dtype=f"u{size}").view(tensor.dtype)
+
+
 def _unary(name: str, function: Function, kinds: Collection[str] = (FLOAT, QUANTIZED)) -> None:
     def shape_rule(node: Node) -> Shape:
         require_kind(node, kinds, node.inputs[0], node.output)
@@ -36,14 +42,11 @@ def _unary(name: str, function: Function, kinds: Collection[str] = (FLOAT, QUANT
         source, output = node.inputs[0], node.output
         if not is_quantized(source):
             return function(values, node)
-        patterns = f"u{values.itemsize}"
         tabulate = values.size > 1 << 8 * values.itemsize
-        stored = values
-        if tabulate:
-            stored = np.arange(1 << 8 * values.itemsize, dtype=patterns).view(values.dtype)
-        real = (stored.astype(np.float64) - source.zero_point) * source.scale
+        stored = every_value(source) if tabulate else values
+        real = arithmetic.dequantize_exactly(stored, source)
         results = arithmetic.store(function(real, node) / output.scale, output)
-        return results[values.view(patterns)] if tabulate else results
+        return results[values.view(f"u{values.itemsize}")] if tabulate else results
 
     operator(name, shape_rule)(twin)
     ELEMENTWISE_UNARY.add(name)

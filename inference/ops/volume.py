@@ -17,13 +17,11 @@ from tercel.inference.ops.window import Slide
 
 
 def _slides(node: Node) -> list[Slide]:
-    options, (volume, weights) = node.options, node.inputs[:2]
-    node.require(options["padding"] in ("SAME", "VALID"), "its padding is unknown")
+    padding, (volume, weights) = node.options["padding"], node.inputs[:2]
+    node.require(padding in ("SAME", "VALID"), "its padding is unknown")
     slides = []
     for letter, extent, size in zip("dhw", volume.shape[1:], weights.shape, strict=False):
-        stride, dilation = options[f"stride_{letter}"], options[f"dilation_{letter}_factor"]
-        node.require(min(size, stride, dilation) > 0, "a size, stride or dilation is under 1")
-        slides.append(Slide.padded(extent, size, stride, dilation, options["padding"]))
+        slides.append(Slide.of(node, letter, extent, size, padding))
         node.require(slides[-1].count > 0, f"its window does not fit {list(volume.shape)}")
     return slides
 

@@ -35,6 +35,16 @@ class Slide(Struct, frozen=True):
         count = (extent + before + after - reach) // stride + 1
         return cls(extent, size, stride, dilation, before, count)
 
+    @classmethod
+    def of(
+        cls, node: Node, letter: str, extent: int, size: int, padding: str | tuple[int, int]
+    ) -> "Slide":
+        """With the stride and dilation that `node` has for the axis `letter`: d, h or w."""
+        stride = node.options[f"stride_{letter}"]
+        dilation = node.options.get(f"dilation_{letter}_factor", 1)
+        node.require(min(size, stride, dilation) > 0, "a size, stride or dilation is under 1")
+        return cls.padded(extent, size, stride, dilation, padding)
+
     @property
     def reach(self) -> int:
         """The distance that one window covers."""
@@ -65,20 +75,14 @@ class Window(Struct, frozen=True):
 
         The option `padding` is "SAME", "VALID", or ((top, bottom), (left, right)) from a pass.
         """
-        options, image = node.options, node.inputs[0]
+        image, padding = node.inputs[0], node.options["padding"]
         node.require(len(image.shape) == 4, f"its input has shape {list(image.shape)}, not NHWC")
-        padding = options["padding"]
         explicit = isinstance(padding, tuple)
         node.require(explicit or padding in ("SAME", "VALID"), f"padding {padding} is unknown")
         slides = []
         for axis, (letter, size) in enumerate((("h", height), ("w", width))):
-            stride = options[f"stride_{letter}"]
-            dilation = options.get(f"dilation_{letter}_factor", 1)
-            node.require(min(size, stride, dilation) > 0, "a size, stride or dilation is under 1")
             extent = image.shape[1 + axis]
-            slide = Slide.padded(
-                extent, size, stride, dilation, padding[axis] if explicit else padding
-            )
+            slide = Slide.of(node, letter, extent, size, padding[axis] if explicit else padding)
             node.require(slide.count > 0, f"its window does not fit its input, {list(image.shape)}")
             slides.append(slide)
         rows, columns = slides

@@ -22,7 +22,7 @@ def example_shapes(graph: Graph) -> dict[str, Shape]:
     if not has_free_axes(graph):
         return own
     larger = (
-        {name: _enlarged(tensor, extent, first) for name, tensor in graph.inputs.items()}
+        {name: enlarged(tensor, extent, first) for name, tensor in graph.inputs.items()}
         for first in (1, 0)  # the first axis is usually the batch, so it grows last
         for extent in _TRIAL_EXTENTS
     )
@@ -33,7 +33,8 @@ def example_shapes(graph: Graph) -> dict[str, Shape]:
     return own
 
 
-def _enlarged(tensor: Tensor, extent: int, first_axis: int) -> Shape:
+def enlarged(tensor: Tensor, extent: int, first_axis: int) -> Shape:
+    """The tensor's shape with each free axis, from `first_axis` on, at `extent`."""
     free = {axis for axis, n in enumerate(tensor.shape_signature or ()) if n < 0}
     return tuple(
         extent if axis in free and axis >= first_axis else n for axis, n in enumerate(tensor.shape)

@@ -85,6 +85,6 @@ def _is_channel(layer: Node, first: Node, join: Node) -> bool:
         and image.shape[3] == layer.output.shape[3] == 1
         and weights.dtype in (np.int8, np.float32)
         and weights.zero_point == 0
-        and scheme_of(layer, image, weights) is not Scheme.DYNAMIC
+        and scheme_of(layer) is not Scheme.DYNAMIC
         and not needs_rescaling(layer.output, join.output)
     )

@@ -1,12 +1,13 @@
 """The first pass: fix the input shapes, check every node, and fold what is then constant."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 from msgspec.structs import replace
 
 from tercel.common.arrays import Array
-from tercel.inference.graph import Graph, Node, Shape, Tensor, ValueNeededError
+from tercel.inference.graph import Graph, Node, Shape, Tensor, ValueNeededError, rewired
 from tercel.inference.limits import check_memory, check_tensor_size
 from tercel.inference.ops.registry import infer_shapes, run_twin
 
@@ -34,11 +35,7 @@ def _folded(graph: Graph, input_shapes: Mapping[str, Shape], shapes_are_final: b
     nodes = []
     folded_bytes = 0
     for original in graph.pruned().nodes:
-        node = replace(
-            original,
-            inputs=[copies[tensor] for tensor in original.inputs],
-            outputs=[copies[tensor] for tensor in original.outputs],
-        )
+        node = rewired(original, copies)
         constant = all(tensor.data is not None for tensor in node.inputs)
         known = (constant or shapes_are_final) and _infer_static_shapes(node)
         if known and (constant or node.op in _READS_ONLY_SHAPES):
@@ -53,11 +50,8 @@ def _folded(graph: Graph, input_shapes: Mapping[str, Shape], shapes_are_final: b
 
 def _infer_static_shapes(node: Node) -> bool:
     if not any(tensor.dynamic for tensor in node.inputs):
-        try:
+        with suppress(ValueNeededError):
             infer_shapes(node)
-        except ValueNeededError:
-            pass
-        else:
             return True
     for tensor in node.outputs:
         tensor.dynamic = True

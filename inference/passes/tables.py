@@ -11,13 +11,8 @@ from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.ops.binary import ELEMENTWISE_BINARY
 from tercel.inference.ops.checks import is_quantized
 from tercel.inference.ops.registry import evaluate
-from tercel.inference.ops.unary import ELEMENTWISE_UNARY
+from tercel.inference.ops.unary import ELEMENTWISE_UNARY, every_value
 from tercel.inference.passes.editing import reshape_node, rewritten
-
-
-def _patterns(tensor: Tensor) -> Array:
-    size = tensor.dtype.itemsize
-    return np.arange(1 << 8 * size, dtype=f"u{size}").view(tensor.dtype)
 
 
 def _is_tabular(node: Node) -> bool:
@@ -50,8 +45,8 @@ def make_tables(graph: Graph) -> Graph:
         # Start from the nearest tensor that is stored anyway, so that no tensor gains many readers.
         source = next((tensor for tensor in reversed(chain) if tensor in needed), chain[0])
         needed.add(source)
-        table = _values(node.output, {source: _patterns(source)}, producers)
-        if source.dtype == table.dtype and np.array_equal(table, _patterns(source)):
+        table = _values(node.output, {source: every_value(source)}, producers)
+        if source.dtype == table.dtype and np.array_equal(table, every_value(source)):
             return [reshape_node(source, node.output, node.index)]
         return [Node("TABLE", [source], node.outputs, {"table": table}, node.index)]
 

@@ -6,6 +6,7 @@ put right only for an operator that does care. Mostly the next TRANSPOSE has res
 """
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 from msgspec.structs import replace
@@ -78,9 +79,8 @@ class _Rewriter:
         simple = all(t.size and not t.dynamic for t in tensors) and not any(
             tensor.quantization and tensor.quantization.scales.size > 1 for tensor in tensors
         )
-        source = node.inputs[0] if node.inputs else None
-        if simple and source and node.op == "TRANSPOSE" and _same_scale(source, node.output):
-            stored, order = self.stored(source)
+        if simple and node.op == "TRANSPOSE" and _same_scale(node.inputs[0], node.output):
+            stored, order = self.stored(node.inputs[0])
             self._stored[node.output] = stored, tuple(map(permutation(node).index, order))
         elif not (
             simple and any(t in self._stored for t in node.inputs) and self._add_reordered(node)
@@ -130,15 +130,12 @@ class _Rewriter:
         tensor, current = node.inputs[0], self.stored(node.inputs[0])[1]
         groups = _axis_groups(tensor.shape, node.output.shape)
 
-        def position(group: tuple[list[int], list[int]]) -> int:
-            long_axes = [axis for axis in group[0] if tensor.shape[axis] > 1]
-            return max(map(current.index, long_axes), default=-1)
+        def long(axes: Iterable[int]) -> list[int]:
+            return [axis for axis in axes if tensor.shape[axis] > 1]
 
-        groups.sort(key=position)
+        groups.sort(key=lambda group: max(map(current.index, long(group[0])), default=-1))
         before, after = (tuple(axis for group in groups for axis in group[side]) for side in (0, 1))
-        moved = [a for a in before if tensor.shape[a] > 1] != [
-            a for a in current if tensor.shape[a] > 1
-        ]
+        moved = long(before) != long(current)
         source = self.in_order(tensor, before if moved else current, node.index)
         self.nodes.append(reshape_node(source, self._output(node, after), node.index))
 

@@ -41,7 +41,7 @@ def _can_run_in_cells(node: Node) -> bool:
         and product.output.shape[0] == window.rows.stride == window.columns.stride == 1
         and window.rows.dilation == window.columns.dilation == 1
         and product.output.shape[1:3] == product.inputs[0].shape[1:3]
-        and scheme_of(product, *product.inputs[:2]) is not Scheme.DYNAMIC
+        and scheme_of(product) is not Scheme.DYNAMIC
     )
 
 

@@ -22,7 +22,7 @@ class Plan:
         backends: tuple[str, ...],
         isa: Isa,
         threads: int,
-        deferred: Collection[str] = (),
+        deferred: Collection[str],
     ) -> None:
         """`special` is a graph from `specialize`. Passes alter it, so it cannot be used again."""
         native = backends[0] == "native"

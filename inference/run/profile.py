@@ -6,7 +6,7 @@ from functools import partial
 from time import perf_counter
 
 from tercel.inference.graph import Shape
-from tercel.inference.kernels.conv.specs import Depthwise, Product, Winograd
+from tercel.inference.kernels.conv.specs import Convolution
 from tercel.inference.ops.product import multiply_adds
 from tercel.inference.plan.placed import PlacedNode
 from tercel.inference.run.instance import Action, Instance
@@ -32,11 +32,7 @@ def timed_actions(
     """An action for each node that does any work. Each action adds its time to `times`."""
 
     def timed(placed: PlacedNode, action: Action) -> Action:
-        schemes = (
-            call.spec.scheme
-            for call in placed.calls
-            if isinstance(call.spec, Product | Winograd | Depthwise)
-        )
+        schemes = (call.spec.scheme for call in placed.calls if isinstance(call.spec, Convolution))
         layer_time = partial(
             LayerTime,
             index=placed.node.index,

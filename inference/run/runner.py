@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from tercel.common.arrays import Array
 from tercel.common.errors import InputError, ModelError, TercelError
-from tercel.inference.graph import Tensor
+from tercel.inference.graph import Tensor, fits_signature
 from tercel.inference.memory.buffers import aligned_zeros
 from tercel.inference.passes.free_axes import has_free_axes
 from tercel.inference.plan.placed import PlacedNode
@@ -135,21 +135,15 @@ def _checked(expected: dict[str, Tensor], given: Inputs) -> list[Array]:
             raise InputError(
                 f"Input {name!r} must be {_described(tensor)}, but it is ragged."
             ) from None
-        if array.dtype != tensor.dtype or not _fits(tensor, array.shape):
+        allowed = tensor.shape_signature or tensor.shape
+        fits = array.shape == tensor.shape or fits_signature(array.shape, allowed)
+        if array.dtype != tensor.dtype or not fits:
             raise InputError(
                 f"Input {name!r} must be {_described(tensor)}, but it is"
                 f" {array.dtype} {list(array.shape)}."
             )
         arrays.append(array)
     return arrays
-
-
-def _fits(tensor: Tensor, shape: tuple[int, ...]) -> bool:
-    allowed = tensor.shape_signature or tensor.shape
-    return shape == tensor.shape or (
-        len(shape) == len(allowed)
-        and all(a in (-1, n) for a, n in zip(allowed, shape, strict=True))
-    )
 
 
 def _described(tensor: Tensor) -> str:

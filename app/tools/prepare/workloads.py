@@ -9,8 +9,8 @@ from tercel.app.detection.variants import ModelVariants
 from tercel.common.errors import TercelError, UsageError
 from tercel.common.geometry import Size
 from tercel.inference.formats.tflite import Model
-from tercel.inference.graph import Graph, Tensor
-from tercel.inference.passes.free_axes import has_free_axes
+from tercel.inference.graph import Graph
+from tercel.inference.passes.free_axes import enlarged, has_free_axes
 from tercel.inference.passes.specialize import specialize
 from tercel.inference.run.plans import Plans, Shapes, plan_network
 from tercel.models.recipe.files import RecipeFile
@@ -46,11 +46,9 @@ def variants_of(model: Model, written: RecipeFile | None) -> ModelVariants | Non
         if written:
             raise
         return None
-    return (
-        ModelVariants(found, as_exported=False, input_size=None)
-        if found.layout or written
-        else None
-    )
+    if not (found.layout or written):
+        return None
+    return ModelVariants(found, as_exported=False, input_size=None)
 
 
 def workload_of(source: str, input_sizes: Sequence[int]) -> Workload:
@@ -95,14 +93,9 @@ def _other_shapes(plans: Plans) -> list[Shapes]:
     if not has_free_axes(graph):
         return []
     first = int(any(-1 in (tensor.shape_signature or ())[1:] for tensor in graph.inputs.values()))
-
-    def stretched(tensor: Tensor, extent: int) -> tuple[int, ...]:
-        axes = enumerate(zip(tensor.shape_signature or tensor.shape, tensor.shape, strict=True))
-        return tuple(extent if free < 0 and axis >= first else n for axis, (free, n) in axes)
-
     possible = []
     for extent in _FREE_EXTENTS:
-        shapes = {name: stretched(tensor, extent) for name, tensor in graph.inputs.items()}
+        shapes = {name: enlarged(tensor, extent, first) for name, tensor in graph.inputs.items()}
         with suppress(TercelError):
             sizes = (t.nbytes for t in specialize(graph, shapes).tensors() if t.data is None)
             if max(sizes, default=0) <= _LARGEST_FREE_TENSOR:

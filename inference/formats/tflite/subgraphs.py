@@ -11,7 +11,7 @@ from tercel.inference.formats.tflite.custom import read_custom_options
 from tercel.inference.formats.tflite.flatbuffer import DamagedError, Table
 from tercel.inference.formats.tflite.schema import enum_names, read_options
 from tercel.inference.formats.tflite.tensors import TensorReader
-from tercel.inference.graph import Graph, Node, Tensor
+from tercel.inference.graph import Graph, Node, Tensor, rewired
 from tercel.inference.limits import check_tensor_size
 from tercel.inference.ops.control import SUBGRAPH_OPTIONS
 from tercel.inference.validation import dataflow_fault
@@ -115,15 +115,7 @@ class SubgraphReader:
                 copies.append(Node("CAST", [inner], [result], read_options("CAST")))
             else:
                 outer[inner] = result
-        return [
-            replace(
-                node,
-                inputs=[outer.get(tensor, tensor) for tensor in node.inputs],
-                outputs=[outer.get(tensor, tensor) for tensor in node.outputs],
-                index=call.index,
-            )
-            for node in body.nodes + copies
-        ]
+        return [replace(rewired(node, outer), index=call.index) for node in body.nodes + copies]
 
 
 def _op_name(opcode: Table) -> str:

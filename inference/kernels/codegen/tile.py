@@ -71,26 +71,18 @@ def _read(_context: Any, layout: Any, _address: Any) -> Any:
     return result(layout, types.int64), generate
 
 
-def _words(_context: Any, _address: Any) -> Any:
-    return _pointer_to(types.int64)
-
-
-def _octets(_context: Any, _address: Any) -> Any:
-    return _pointer_to(types.uint8)
-
-
-def _pointer_to(element: Any) -> Any:
+def _viewer(element: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
 
-    return types.CPointer(element)(types.int64), generate
+    return intrinsic(lambda _context, _address: (types.CPointer(element)(types.int64), generate))
 
 
 # For use in a kernel's loops. `read` gives the parameters at an address, of which only the integers
 # are meaningful. `words` and `octets` view memory as int64 and uint8.
 read: Callable[[type[_Params], int], _Params] = intrinsic(_read)
-words: Callable[[int], list[int]] = intrinsic(_words)
-octets: Callable[[int], list[int]] = intrinsic(_octets)
+words: Callable[[int], list[int]] = _viewer(types.int64)
+octets: Callable[[int], list[int]] = _viewer(types.uint8)
 helper: Callable[[_Function], _Function] = njit(
     error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )

@@ -7,6 +7,7 @@ import numpy as np
 
 from tercel.inference.kernels.codegen.functions import UNARY
 from tercel.inference.kernels.codegen.tile import Fields
+from tercel.inference.kernels.conv.specs import Convolution
 from tercel.inference.kernels.ir import Value, Variable
 from tercel.inference.kernels.simd import Isa
 
@@ -14,22 +15,16 @@ Grid = dict[tuple[int, int], Value]  # by row, which is a pixel, and by vector o
 
 
 def finish(
-    isa: Isa,
-    p: Fields,
-    scheme: str,
-    activation: str,
-    reals: Grid,
-    pixels: list[Value],
-    channel: Value,
+    isa: Isa, spec: Convolution, p: Fields, reals: Grid, pixels: list[Value], channel: Value
 ) -> None:
     """Store float32 values, which are in steps of the output if it is quantised, in row order."""
-    if scheme == "i8":
+    if spec.scheme == "i8":
         results = _as_bytes(isa, p, reals)
-    elif scheme == "i16":
+    elif spec.scheme == "i16":
         low, high = p.low.to(np.float32), p.high.to(np.float32)
         results = {cell: isa.round(real, low, high).to(np.int16) for cell, real in reals.items()}
     else:
-        results = _as_floats(isa, p, activation, reals, pixels, channel)
+        results = _as_floats(isa, p, spec.activation, reals, pixels, channel)
     size = results[0, 0].dtype.itemsize
     first, step, remaining = p.output + channel * size, p.output_step, p.output_channels - channel
     for (row, v), vector in results.items():

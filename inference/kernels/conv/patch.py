@@ -95,6 +95,6 @@ def block_storer(
             for v in range(vectors)
         }
         pixels = [pixel_of(*divmod(index, spec.block[1])) for index in order]
-        finish(isa, p, spec.scheme, spec.activation, grid, pixels, channel)
+        finish(isa, spec, p, grid, pixels, channel)
 
     return store

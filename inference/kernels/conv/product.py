@@ -16,12 +16,8 @@ def loops(params: int, begin: int, end: int, scratch: int) -> int:
     p = read(ProductParams, params)
     # Scratch: the lists of windows, of pixels and of window sums, and then the staged lines.
     length = _list_bytes(p.band)
-    windows, pixels, sums, lines = (
-        scratch,
-        scratch + length,
-        scratch + 2 * length,
-        scratch + 3 * length,
-    )
+    windows, pixels, sums = scratch, scratch + length, scratch + 2 * length
+    lines = scratch + 3 * length
     area = p.output_height * p.output_width
 
     while begin < end:

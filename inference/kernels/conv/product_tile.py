@@ -173,7 +173,7 @@ def multiply_panel(
             sums = panel.accumulate(initial, starts, code.constant(0), p.steps)
         code.forget_memory()
         indices = listed(pixels)
-        finish(isa, p, spec.scheme, spec.activation, panel.rescale(sums, indices), indices, channel)
+        finish(isa, spec, p, panel.rescale(sums, indices), indices, channel)
 
 
 @tile

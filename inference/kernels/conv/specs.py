@@ -83,8 +83,7 @@ HEADER_ROWS = 4  # and then come the weights, as [step][column][group]
 
 
 class Product(Spec, frozen=True):
-    package = "tercel.inference.kernels.conv"
-    module = "product"
+    module = "conv.product"
     Params = ProductParams
 
     scheme: str  # the value of a `Scheme`
@@ -153,8 +152,7 @@ class PatchParams(NamedTuple):
 
 
 class Winograd(Spec, frozen=True):
-    package = "tercel.inference.kernels.conv"
-    module = "winograd"
+    module = "conv.winograd"
     Params = PatchParams
 
     scheme: str
@@ -175,8 +173,7 @@ class Winograd(Spec, frozen=True):
 
 
 class Depthwise(Spec, frozen=True):
-    package = "tercel.inference.kernels.depthwise"
-    module = "depthwise"
+    module = "depthwise.depthwise"
     Params = PatchParams
 
     scheme: str
@@ -195,7 +192,7 @@ class Depthwise(Spec, frozen=True):
 class WordDepthwise(Depthwise, frozen=True):
     """Weights come in blocks of two vectors of channels: int32 biases, scales, then int16 taps."""
 
-    module = "word_depthwise"
+    module = "depthwise.word_depthwise"
 
     @property
     def name(self) -> str:
@@ -209,7 +206,7 @@ class ByteDepthwise(Depthwise, frozen=True, kw_only=True):
     block. If the weights are `split`, their common part follows, for each row of the block.
     """
 
-    module = "byte_depthwise"
+    module = "depthwise.byte_depthwise"
 
     operands: Operands
     split: bool
@@ -221,6 +218,9 @@ class ByteDepthwise(Depthwise, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         return f"{super().name}_{'split' if self.split else 'dot'}"
+
+
+Convolution = Product | Winograd | Depthwise  # the kernels that have an epilogue
 
 
 def zipped_order(lanes: int) -> list[int]:
@@ -247,8 +247,7 @@ class PackParams(NamedTuple):
 
 
 class Pack(Spec, frozen=True):
-    package = "tercel.inference.kernels.conv"
-    module = "pack"
+    module = "conv.pack"
     Params = PackParams
 
     dtype: str
@@ -265,8 +264,7 @@ class PeakParams(NamedTuple):
 
 
 class Peak(Spec, frozen=True):
-    package = "tercel.inference.kernels.conv"
-    module = "peak"
+    module = "conv.peak"
     Params = PeakParams
 
     operands: Operands

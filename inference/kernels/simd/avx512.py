@@ -36,10 +36,8 @@ class Avx512(Avx2):
 
     def _to_integers(self, real: Value) -> Value:
         code = real.code
-        every_lane, rounding = (
-            code.constant(-1, np.int16),
-            code.constant(_CURRENT_ROUNDING, np.int32),
-        )
+        every_lane = code.constant(-1, np.int16)
+        rounding = code.constant(_CURRENT_ROUNDING, np.int32)
         arguments = [real, real.view(np.int32), every_lane, rounding]
         return code.call("x86.avx512.mask.cvtps2dq.512", arguments, np.int32, 16)
 

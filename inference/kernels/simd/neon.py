@@ -32,6 +32,8 @@ _SECOND_LEVEL_BYTES = 512 << 10  # the cache of the smallest Raspberry Pis
 _FLUSH_TO_ZERO = 1 << 24  # in FPCR
 _FULL_SYSTEM = 15  # the only option that `isb` has
 
+_Loaded = dict[tuple[int, int], "Value"]  # a step's input, by row and group
+
 
 class Neon(Portable):
     name = "neon"
@@ -88,7 +90,7 @@ class Neon(Portable):
         code, lanes = weights.code, self.lanes * operands.group
         itemsize, together = np.dtype(operands.weights).itemsize, -(-_LATENCY // tile.vectors)
         batches = [range(tile.rows)[at : at + together] for at in range(0, tile.rows, together)]
-        data: dict[tuple[int, int], Value] = {}  # by row and group
+        data: _Loaded = {}
 
         def load_groups(row: int) -> None:
             groups = self.broadcast(inputs[row], operands, tile.depth)
@@ -124,12 +126,7 @@ class Neon(Portable):
                     waiting.pop(0)()
 
     def _add_groups(
-        self,
-        tile: Tile,
-        rows: range,
-        sums: Sums,
-        data: dict[tuple[int, int], Value],
-        factors: list[Value],
+        self, tile: Tile, rows: range, sums: Sums, data: _Loaded, factors: list[Value]
     ) -> Iterator[None]:
         """Yields after each multiplication."""
         for k, row, v in product(range(tile.depth), rows, range(tile.vectors)):
@@ -138,12 +135,7 @@ class Neon(Portable):
             yield
 
     def _add_pairs(
-        self,
-        tile: Tile,
-        rows: range,
-        sums: Sums,
-        data: dict[tuple[int, int], Value],
-        factors: list[Value],
+        self, tile: Tile, rows: range, sums: Sums, data: _Loaded, factors: list[Value]
     ) -> Iterator[None]:
         """`smull`, `smlal` and `sadalp`: 16 products, where 16-bit operands would give 12.
 
