@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Tensor
 
 ACTIVATION_BOUNDS = {
@@ -53,6 +53,20 @@ def requantize(sums: Array, ratio: ArrayLike, tensor: Tensor, activation: str = 
 
 def quantize(real: Array, tensor: Tensor) -> Array:
     return store(real.astype(np.float32, copy=False) / np.float32(tensor.scale), tensor)
+
+
+def as_stored(values: Array, tensor: Tensor) -> Array:
+    """As `quantize`, for a tensor that may have no scale."""
+    if tensor.scale:
+        return quantize(values, tensor)
+    if tensor.dtype.kind in "iu":
+        limits = np.iinfo(tensor.dtype)
+        if values.dtype.kind in "fb":  # the highest int64 is not a float
+            highest = np.nextafter(float(limits.max + 1), 0)
+            values = np.clip(np.rint(values, dtype=np.float64), limits.min, highest)
+        else:
+            values = np.clip(values, limits.min, limits.max)
+    return np.array(values, tensor.dtype)
 
 
 def dequantize(stored: Array, tensor: Tensor) -> Array:

@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from tercel.common.arrays import Array
 from tercel.common.errors import ModelError
+from tercel.common.types import Array
 
 Shape = tuple[int, ...]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference import arithmetic
 from tercel.inference.backends import BACKENDS
 from tercel.inference.formats.tflite import read_model
@@ -33,17 +33,7 @@ class TensorInfo:
 
     def quantize(self, real: ArrayLike) -> Array:
         """Real values as the tensor stores them. Integers are rounded, and stop at their limits."""
-        values = np.asarray(real)
-        if self.scale:
-            return arithmetic.quantize(values, self._tensor)
-        if self.dtype.kind in "iu":
-            limits = np.iinfo(self.dtype)
-            if values.dtype.kind in "fb":  # the highest int64 is not a float
-                highest = np.nextafter(float(limits.max + 1), 0)
-                values = np.clip(np.rint(values, dtype=np.float64), limits.min, highest)
-            else:
-                values = np.clip(values, limits.min, limits.max)
-        return np.array(values, self.dtype)
+        return arithmetic.as_stored(np.asarray(real), self._tensor)
 
     def dequantize(self, stored: ArrayLike) -> Array:
         """Stored values as real ones, in float32."""

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, field
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.formats.tflite.flatbuffer import DamagedError, Flatbuffer, Table
 
 logger = logging.getLogger(__name__)

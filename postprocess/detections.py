@@ -11,8 +11,8 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tercel.common.arrays import Array
 from tercel.common.errors import UsageError
+from tercel.common.types import Array
 
 NO_TRACK = -1
 
@@ -107,7 +107,7 @@ class Detections:
         given = dict(locals(), _trails=None)
         corners = _numbers("boxes", boxes, np.float32)
         given["boxes"] = corners = corners.reshape(0, 4) if corners.shape == (0,) else corners
-        if corners.ndim != 2 or corners.shape[1] != 4:
+        if corners.shape[1:] != (4,):
             raise UsageError(f"boxes has shape {list(corners.shape)}; give an [n, 4] array.")
         if (corners[:, 2:] < corners[:, :2]).any():
             raise UsageError("A box ends before it starts; give boxes as x1, y1, x2, y2.")

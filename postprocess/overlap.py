@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 
 
 def areas(boxes: Array) -> Array:

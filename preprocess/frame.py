@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Literal
 import cv2
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import InputError
-from tercel.common.geometry import Region, Size
+from tercel.common.types import Array, Region, Size
 from tercel.preprocess.pixels import yuv
 from tercel.preprocess.pixels.orientation import UPRIGHT, Orientation
 

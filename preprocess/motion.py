@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.preprocess.frame import Frame, picture_of
 
 LOOK_AGAIN_SECONDS = 2.0

@@ -4,47 +4,44 @@ A worker may start at any time, and the user's files may have changed by then. S
 job's own copies, which are the very bytes that the key was made from.
 """
 
+import hashlib
 from pathlib import Path
-from typing import Any
 
 from tercel.common.errors import TercelError
 from tercel.common.text import printable
 from tercel.models.recipe.files import FORMAT, RecipeFile, as_yaml, nested
 from tercel.postprocess.writers.writer import writing_to
 
+ANCHORS = "anchors"  # the role of a recipe's anchor file
+
 
 class Copies:
+    """`digests` has that of each file that was added, by its role, such as "font"."""
+
     def __init__(self) -> None:
-        self._contents: dict[str, bytes] = {}
+        self._contents: dict[Path, bytes] = {}
+        self.digests: dict[str, str] = {}
 
-    def __getitem__(self, name: str) -> bytes:
-        return self._contents[name]
-
-    def add(self, stem: str, path: Path) -> str:
+    def add(self, role: str, path: Path) -> Path:
         """Returns the copy's name. It keeps the extension, which can tell the format."""
-        name = stem + (path.suffix if path.suffix.isascii() else "")
+        name = Path(role + (path.suffix if path.suffix.isascii() else ""))
         try:
             self._contents[name] = path.read_bytes()
         except OSError as error:
             raise TercelError(f"Cannot read {printable(path)}: {error.strerror}.") from None
+        self.digests[role] = digest(self._contents[name])
         return name
 
-    def add_recipe(self, model: bytes, settings: dict[str, Any]) -> str:
-        """Files that `settings` name must be copies."""
-        document = {"format": FORMAT, "model": "model.tflite", **nested(settings)}
-        self._contents |= {"model.tflite": model, "recipe.yaml": as_yaml(document).encode()}
-        return "recipe.yaml"
-
-    def add_named_files(self, recipe: RecipeFile, needs_labels: bool) -> dict[str, Any]:
-        """The recipe's settings, with the names of copies in place of the files that it names."""
-        settings = dict(recipe.settings)
-        if not needs_labels:
-            settings.pop("labels", None)
+    def add_recipe(self, recipe: RecipeFile, model: bytes, needs_labels: bool) -> Path:
+        """The copy of a recipe names copies of its model, labels and anchors."""
+        settings = {k: v for k, v in recipe.settings.items() if needs_labels or k != "labels"}
         if isinstance(labels := settings.get("labels"), str):
-            settings["labels"] = self.add("labels", recipe.beside(labels))
-        if anchors := anchor_file(recipe):
-            settings["output.anchors"] = self.add("anchors", anchors)
-        return settings
+            settings["labels"] = str(self.add("labels", recipe.beside(labels)))
+        if isinstance(anchors := settings.get("output.anchors"), str) and anchors != "metadata":
+            settings["output.anchors"] = str(self.add(ANCHORS, recipe.beside(anchors)))
+        text = as_yaml({"format": FORMAT, "model": "model.tflite", **nested(settings)})
+        self._contents |= {Path("model.tflite"): model, Path("recipe.yaml"): text.encode()}
+        return Path("recipe.yaml")
 
     def write(self, folder: Path) -> None:
         with writing_to(folder):
@@ -53,6 +50,5 @@ class Copies:
                 (folder / name).write_bytes(content)
 
 
-def anchor_file(recipe: RecipeFile) -> Path | None:
-    anchors = recipe.settings.get("output.anchors")
-    return recipe.beside(anchors) if isinstance(anchors, str) and anchors != "metadata" else None
+def digest(content: bytes) -> str:
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"

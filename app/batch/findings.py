@@ -4,7 +4,7 @@ import cv2
 import msgspec
 
 from tercel.app.pipeline.summary import Summary
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.draw.detections import class_colour
 from tercel.postprocess.scene.events import Tally

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from tercel.app.batch.copies import ANCHORS
 from tercel.app.batch.findings import Findings
 from tercel.app.batch.inputs import Input
 from tercel.app.batch.layout import DRAWN
 from tercel.app.batch.pool import Pool
-from tercel.app.batch.settings import ANCHORS, Key
+from tercel.app.batch.settings import Key
 from tercel.app.batch.state import KEPT, Output, Receipt, State
 from tercel.app.batch.worker import Done, Failed, Lost, Task
 from tercel.app.interrupts import uninterrupted

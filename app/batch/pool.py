@@ -65,9 +65,7 @@ class LocalPool:
         events: list[Event] = []
         start = time.monotonic()
         ready = wait(self._busy, seconds)
-        waited = min(
-            time.monotonic() - start, seconds
-        )  # a pause by Ctrl-Z is not a worker's silence
+        waited = min(time.monotonic() - start, seconds)  # a pause by Ctrl-Z is no silence
         for pipe, task in list(self._busy.items()):
             message = self._receive(pipe) if pipe in ready else self._bear_silence(pipe, waited)
             if isinstance(message, Outcome):

@@ -18,7 +18,7 @@ from tercel.app.batch.job import Entry
 from tercel.app.batch.layout import DRAWN, REPORT, STATE, SUMMARY
 from tercel.app.batch.state import State, StateError
 from tercel.common.text import printable
-from tercel.postprocess.draw.detections import class_colour
+from tercel.postprocess.draw.detections import css_colour
 from tercel.postprocess.scene.shapes import Scene
 from tercel.postprocess.writers.lines import as_text_cell
 
@@ -82,7 +82,7 @@ def write_page(path: Path, entries: Sequence[Entry], state: State) -> None:
             found = receipt.findings if (receipt := state.read(entry.item)) else found
         described |= {"seconds": found.seconds, "start": found.timestamp, "link": _link(entry, out)}
         for seen in found.seen:
-            colours[seen.label] = "#{2:02x}{1:02x}{0:02x}".format(*class_colour(seen.class_id))
+            colours[seen.label] = css_colour(seen.class_id)
             shots = []
             for place, shot in enumerate(seen.shots):
                 if shot.jpeg and (number, seen.label, place) in picks:

@@ -72,12 +72,12 @@ def run_batch(
             f"{options.needs_video} cannot apply, since all inputs are photos; leave it out."
         )
     refuse_to_overwrite(out)
-    settings, key, finder, copies, font = settle(options, profile)
+    settings, key, finder, copies = settle(options, profile)
 
     with closing(State(out)) as state:
         if state.ignores_case:
             refuse_clashes(inputs, ignore_case=True)
-        job = Job(state, inputs, formats, key, font, options.scene)
+        job = Job(state, inputs, formats, key, copies.digests.get("font"), options.scene)
         _announce(job)
         try:
             if job.tasks:

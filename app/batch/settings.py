@@ -1,6 +1,5 @@
 """What a job was asked for, and which part of that decides its results."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,13 +7,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tercel.app.batch.copies import Copies, anchor_file
+from tercel.app.batch.copies import Copies, digest
 from tercel.app.detection.finder import Finder
 from tercel.app.options.pipeline import PipelineOptions
 from tercel.models.recognise.recognition import open_model
 
 Key = dict[str, Any]
-ANCHORS = "anchors"  # in a key: the digest of a recipe's anchor file
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,9 @@ class Settings:
 
 class Settled(NamedTuple):
     settings: Settings
-    key: Key
+    key: Key  # as it will be read back from a receipt
     finder: Finder
     copies: Copies
-    font: str | None  # a digest, which tells one font from another
 
 
 def settle(options: PipelineOptions, profile: bool = False) -> Settled:
@@ -47,39 +44,25 @@ def settle(options: PipelineOptions, profile: bool = False) -> Settled:
     options = replace(options, threads=1, track=options.tracks)
     finder = Finder.load(options, options.filter)
     opened, recipe = open_model(options.model)
-    content = bytes(opened.content)
+    content, copies = bytes(opened.content), Copies()
+    copied: dict[str, Any] = {name: copies.add(name, path) for name, path in _files(options)}
+    copied["model"] = copies.add_recipe(recipe, content, not options.labels) if recipe else content
 
-    copies = Copies()
-    copied: dict[str, Any] = {name: Path(copies.add(name, path)) for name, path in _files(options)}
-    digests = {name: _digest(copies[path.name]) for name, path in copied.items()}
-    declared = options.declared()
-    key = {
-        k: v for k, v in (options.chosen() | digests).items() if declared[k].option.changes_records
-    }
-    key["model"] = _digest(content)
-    key["labels"] = _digest(msgspec.json.encode(finder.labels))  # wherever they came from
+    idle = {name for name, each in options.declared().items() if not each.option.changes_records}
+    key = {k: v for k, v in (options.chosen() | copies.digests).items() if k not in idle}
+    key["model"] = digest(content)
+    key["labels"] = digest(msgspec.json.encode(finder.labels))  # wherever they came from
     if finder.class_ids:
         key["classes"] = finder.class_ids
     if scene := options.scene:
         scene.check_classes(finder.labels, finder.class_ids)
-        key["scene"] = _digest(msgspec.json.encode((scene.lines, scene.zones, scene.ignore)))
-
-    copied["model"] = content
-    if recipe is not None:
+        key["scene"] = digest(msgspec.json.encode((scene.lines, scene.zones, scene.ignore)))
+    if recipe:
         key["recipe"] = {k: v for k, v in recipe.settings.items() if k != "labels"}
-        named = copies.add_named_files(recipe, needs_labels=options.labels is None)
-        copied["model"] = Path(copies.add_recipe(content, named))
-        if anchor_file(recipe):
-            key[ANCHORS] = _digest(copies[named["output.anchors"]])
 
-    as_read_back = msgspec.json.decode(msgspec.json.encode(key))
     settings = Settings(replace(options, **copied), finder.labels, profile)
-    return Settled(settings, as_read_back, finder, copies, digests.get("font"))
+    return Settled(settings, msgspec.json.decode(msgspec.json.encode(key)), finder, copies)
 
 
 def _files(options: PipelineOptions) -> list[tuple[str, Path]]:
     return [(name, value) for name, value in options.chosen().items() if isinstance(value, Path)]
-
-
-def _digest(content: bytes) -> str:
-    return f"sha256:{hashlib.sha256(content).hexdigest()}"

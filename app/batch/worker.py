@@ -132,8 +132,9 @@ class Worker:
             for result in pipeline.results():
                 observer.add(result.frame, result.detections)
                 tell(_share_done(pipeline))
-        findings = observer.findings(pipeline.summary, pipeline.totals())
-        return Done(findings, times.seconds if times else {})
+        stage = pipeline.track_stage
+        totals = stage.totals() if stage else {"lines": {}, "zones": {}}
+        return Done(observer.findings(pipeline.summary, totals), times.seconds if times else {})
 
     def _remake(self, task: Task, tell: Callable[[float], None]) -> Done:
         assert task.saved is not None

@@ -4,8 +4,8 @@ from typing import Any
 
 from tercel.app.detection.finder import Finder
 from tercel.app.options.detector import DetectorOptions
-from tercel.common.arrays import Array
 from tercel.common.options import takes
+from tercel.common.types import Array
 from tercel.models.recognise.recognition import ModelSource
 from tercel.postprocess.detections import Detections
 from tercel.preprocess.frame import Frame

@@ -9,7 +9,7 @@ from tercel.app.detection.loaded_model import Engine, LoadedModel
 from tercel.app.options.detector import FilterOptions, ModelOptions
 from tercel.app.timing import Timed, untimed
 from tercel.common.errors import UsageError
-from tercel.common.geometry import Region
+from tercel.common.types import Region
 from tercel.inference.run.runner import Runner
 from tercel.models.labels.classes import find_classes
 from tercel.postprocess.decode.decoder import Decoder

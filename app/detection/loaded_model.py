@@ -9,8 +9,7 @@ from tercel.app.detection.guesses import state_guesses
 from tercel.app.detection.variants import ModelVariants
 from tercel.app.options.detector import ModelOptions
 from tercel.common.forks import ForkSafeLock
-from tercel.common.geometry import Size
-from tercel.inference.network import Network
+from tercel.common.types import Size
 from tercel.inference.run.plans import Plans, plan_network
 from tercel.inference.run.runner import Runner
 from tercel.models.labels.fitting import shown_names
@@ -48,8 +47,8 @@ class LoadedModel:
         self.labels = shown_names(found.recipe.labels, found.layout.classes)
         self._engines: OrderedDict[Size, Engine] = OrderedDict()
         # Planning now shows any fault before the first frame, and most video has this shape.
-        engine = self.engine(self.variants.size_for(16, 9))
-        self.feeder = Feeder(found.recipe.input, Network(engine.plans).inputs[0])
+        self.engine(self.variants.size_for(16, 9))
+        self.feeder = Feeder(found.recipe.input, found.evidence.input)
 
     def log_choices(self) -> None:
         found, long_side = self.recognition, max(self.variants.size)

@@ -5,7 +5,7 @@ import math
 from typing import Self
 
 from tercel.common.errors import ModelError, UsageError
-from tercel.common.geometry import Size
+from tercel.common.types import Size
 from tercel.inference.graph import Graph
 from tercel.inference.passes.specialize import specialize
 from tercel.models.recipe.output_layout import OutputLayout

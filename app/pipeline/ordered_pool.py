@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 Product = TypeVar("Product")
 
 
-class OrderedPool(Generic[Item, Product]):
+class OrderedPool(Iterator[Product], Generic[Item, Product]):
     """An iterator of `work(item)`. An error is raised in its place in the order.
 
     If `may_stall`, reading can wait indefinitely, so the caller reads only when it has no result
@@ -37,9 +37,6 @@ class OrderedPool(Generic[Item, Product]):
         self._helpers: list[threading.Thread] = []
         # The first item is done alone: it may compile the model, which Ctrl-C must be able to stop.
         self._most_in_flight = 1
-
-    def __iter__(self) -> "OrderedPool[Item, Product]":
-        return self
 
     def __next__(self) -> Product:
         if self._delivered == 1 and self._threads > 1 and not self._helpers:

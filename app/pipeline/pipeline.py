@@ -12,7 +12,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from tercel.app.interrupts import uninterrupted
 from tercel.app.options.pipeline import PipelineOptions
@@ -20,10 +20,10 @@ from tercel.app.pipeline.detect_stage import Detect, DetectStage
 from tercel.app.pipeline.opencv_threads import single_threaded_opencv
 from tercel.app.pipeline.summary import Summary
 from tercel.app.timing import StageTimes, untimed
-from tercel.common.arrays import Array
 from tercel.common.cores import available_cores
 from tercel.common.errors import UsageError
 from tercel.common.text import printable
+from tercel.common.types import Array
 from tercel.postprocess.draw.detections import draw
 from tercel.postprocess.draw.font import load_font
 from tercel.postprocess.result import Result
@@ -39,7 +39,6 @@ if TYPE_CHECKING:
     from tercel.app.detection.loaded_model import LoadedModel
     from tercel.app.pipeline.track_stage import TrackStage
     from tercel.app.pipeline.window import Window
-    from tercel.postprocess.result import Event
     from tercel.postprocess.scene.events import Tally
 
 
@@ -51,8 +50,8 @@ PathLike = str | os.PathLike[str]
 class Pipeline:
     """Everything that can be refused is refused here, the cheapest first, before a file changes.
 
-    One thread takes the `results`. Any thread may call `draw`, `stop`, `counts`, `totals` and
-    `end_tracks`.
+    One thread takes the `results`. Any thread may call `draw` and `stop`, and ask `track_stage`
+    for its counts. That is None unless the options track, or have a scene or a motion gate.
 
     Args:
         model: One that is loaded already, or a function that stands in for detection.
@@ -130,7 +129,7 @@ class Pipeline:
             track_stage = TrackStage(self.source.name, options, totals)
         self.expected_frames = expected_frames(self.source, options)
         self.summary = Summary()
-        self._track_stage = track_stage
+        self.track_stage = track_stage
         self._write = self._timed("write", self._outputs.write) if paths else self._outputs.write
         self._source_ended = self._stopped = self._closed = False
         if self._window:
@@ -145,25 +144,14 @@ class Pipeline:
 
     def draw(self, result: Result) -> Array:
         """The annotated picture, with the counts as they stood at that frame."""
-        if self._track_stage is None:
+        if self.track_stage is None:
             return draw(result.frame.image, result.detections, font=self.options.font)
-        return self._track_stage.draw(result, load_font(self.options.font))
+        return self.track_stage.draw(result, load_font(self.options.font))
 
     def stop(self) -> None:
         """Make `results` end, at the latest after the frame in hand."""
         self._stopped = True
         self.source.interrupt()
-
-    def counts(self) -> dict[str, Any]:
-        """The tracks of each label that are there now, in all and in each zone."""
-        return self._track_stage.counts() if self._track_stage else {"objects": {}, "zones": {}}
-
-    def totals(self) -> "dict[str, Tally]":
-        return self._track_stage.totals() if self._track_stage else {"lines": {}, "zones": {}}
-
-    def end_tracks(self) -> "list[Event]":
-        """End all tracks, and return the exits from zones that no result has held yet."""
-        return self._track_stage.end_tracks() if self._track_stage else []
 
     def close(self) -> None:
         with uninterrupted, self._cleanup:
@@ -196,7 +184,7 @@ class Pipeline:
         return finder
 
     def _in_order(self) -> Iterator[Result]:
-        follow = self._track_stage and self._timed("track", self._track_stage.follow)
+        follow = self.track_stage and self._timed("track", self.track_stage.follow)
         draw_result = self._timed("draw", self.draw)
         for frame, found, is_last in self._detect_stage:
             if self._stopped:

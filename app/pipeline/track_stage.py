@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tercel.app.options.pipeline import PipelineOptions
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.postprocess.detections import Detections, tenths
 from tercel.postprocess.draw.detections import draw_detections
 from tercel.postprocess.draw.font import Font
@@ -54,6 +54,7 @@ class TrackStage:
             return Result(frame, detections, events, carried, self._readings)
 
     def end_tracks(self) -> list[Event]:
+        """Returns the exits from zones that no result has held yet."""
         with self._lock:
             return self._end_tracks()
 

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import cv2
 
-from tercel.common.arrays import Array
 from tercel.common.errors import TercelError
+from tercel.common.types import Array
 
 _INSTEAD = "leave out --show, or watch in a browser with `tercel serve`"
 _REFUSALS = {

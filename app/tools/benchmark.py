@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import TercelError
+from tercel.common.types import Array
 from tercel.inference.graph import Graph, Shape
 from tercel.inference.limits import check_memory
 from tercel.inference.ops.product import Scheme

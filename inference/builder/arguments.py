@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tercel.common.arrays import Array
 from tercel.common.errors import UsageError
+from tercel.common.types import Array
 from tercel.inference.formats.tflite.tensors import DTYPES
 from tercel.inference.graph import Quantization
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from tercel.common.arrays import Array
 from tercel.common.errors import InputError, TercelError, UsageError
+from tercel.common.types import Array
 from tercel.inference.formats.tflite.subgraphs import Subgraph
 from tercel.inference.graph import Graph, Shape, Tensor, fits_signature, rewired
 from tercel.inference.limits import check_tensor_size

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercel.common.arrays import Array
 from tercel.common.errors import ModelError, TercelError, UsageError
+from tercel.common.types import Array
 from tercel.inference.formats.tflite import read_model
 from tercel.inference.graph import Tensor
 from tercel.inference.litert.indexed import Details, IndexedGraph

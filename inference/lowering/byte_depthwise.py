@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.kernels.conv.specs import ByteDepthwise, zipped_order
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.lowering.layer import Layer

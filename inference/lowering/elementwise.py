@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.arithmetic import ACTIVATION_BOUNDS, multiplier, stored_bounds
 from tercel.inference.graph import Node, Tensor
 from tercel.inference.lowering.mapping import emit_map

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.arithmetic import ACTIVATION_BOUNDS, stored_bounds
 from tercel.inference.graph import Node
 from tercel.inference.lowering.elementwise import FloatFunction

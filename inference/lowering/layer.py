@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.kernels.conv.specs import Product, ProductParams, list_bytes
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.simd.portable import BYTE_PAIRS, FLOATS, WORDS, Operands, Tile

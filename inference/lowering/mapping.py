@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Shape
 from tercel.inference.kernels.specs import Map, MapParams, turn_side
 from tercel.inference.lowering.registry import KernelCall, Lowering

@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node
 from tercel.inference.kernels.specs import Gather, GatherParams
 from tercel.inference.lowering.elementwise import emit_conversion

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.kernels.conv.specs import (
     BIAS_ROW,
     HEADER_ROWS,

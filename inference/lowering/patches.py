@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.kernels.conv.specs import Depthwise, PatchParams, WordDepthwise
 from tercel.inference.lowering.layer import Layer
 from tercel.inference.lowering.packing import Packed, shared

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 from msgspec.structs import replace
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference import arithmetic
 from tercel.inference.graph import Node
 from tercel.inference.lowering.byte_depthwise import emit_byte_depthwise, suits_byte_dots

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.arithmetic import multiplier
 from tercel.inference.graph import Node
 from tercel.inference.kernels.specs import ARGMAX_BITS, SLACK, Rows, RowsParams

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, field
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node, Tensor
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.specs import Spec

@@ -7,7 +7,7 @@ Their excess goes into extra steps, which read the same inputs again, so sums st
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 
 _MOST_UNSAFE = 0.004  # of the pairs; a step has some 40 pairs, so this makes about 15% more steps
 _SAMPLE = 16_384

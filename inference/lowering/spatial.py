@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node
 from tercel.inference.kernels.specs import TAP_BYTES, Pool, PoolParams, Resize, ResizeParams
 from tercel.inference.lowering.elementwise import output_fields, stored_type

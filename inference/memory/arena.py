@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.memory.buffers import ALIGNMENT, Buffer, buffer_of
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Shape
 from tercel.inference.kernels.specs import SLACK
 

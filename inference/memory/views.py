@@ -9,7 +9,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.memory.buffers import is_tensor_layout, new_view, reshaped
 from tercel.inference.ops.fused import parts_of

@@ -5,8 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import InputError
+from tercel.common.types import Array
 from tercel.inference import arithmetic
 from tercel.inference.arithmetic import multiplier
 from tercel.inference.graph import Node, Shape

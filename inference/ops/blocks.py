@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.checks import integers, require_rank, require_same_type
 from tercel.inference.ops.registry import operator

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import InputError
+from tercel.common.types import Array
 from tercel.inference.arithmetic import ACTIVATION_BOUNDS
 from tercel.inference.graph import Node, Shape, Tensor
 from tercel.inference.limits import check_memory

@@ -1,6 +1,6 @@
 """Loops and branches. Their subgraphs are `Graph`s in the options, and run on the twins."""
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Graph, Node, Shape, Tensor
 from tercel.inference.ops.checks import BOOL, require_kind
 from tercel.inference.ops.registry import evaluate_graph, operator

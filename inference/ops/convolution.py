@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node, Shape, Tensor
 from tercel.inference.limits import check_memory
 from tercel.inference.ops.product import check_product, run_product

@@ -11,7 +11,7 @@ from functools import reduce
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.arithmetic import dequantize
 from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.checks import FLOAT, QUANTIZED, require_kind, require_rank

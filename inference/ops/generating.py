@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.checks import (
     FLOAT,

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node, Shape, Tensor
 from tercel.inference.ops.checks import require_rank
 from tercel.inference.ops.registry import OPERATORS, operator

@@ -11,7 +11,7 @@ from math import prod
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference import arithmetic
 from tercel.inference.graph import Node, Tensor
 from tercel.inference.ops.fused import parts_of

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Graph, Node, Shape, Tensor
 from tercel.inference.limits import check_tensor_size
 

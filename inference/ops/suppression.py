@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node, Shape
 from tercel.inference.ops.checks import FLOAT, integer, require_indices, require_kind
 from tercel.inference.ops.registry import operator

@@ -6,7 +6,7 @@ from types import EllipsisType
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node, Shape
 from tercel.inference.limits import MAX_RANK
 from tercel.inference.ops.checks import (

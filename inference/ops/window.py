@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node
 from tercel.inference.limits import check_memory
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 from msgspec.structs import replace
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Graph, Node, Shape, Tensor, ValueNeededError, rewired
 from tercel.inference.limits import check_memory, check_tensor_size
 from tercel.inference.ops.registry import infer_shapes, run_twin

@@ -6,7 +6,7 @@ way is kept.
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.ops.binary import ELEMENTWISE_BINARY
 from tercel.inference.ops.checks import is_quantized

@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 from msgspec.structs import replace
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.lowering.registry import KernelCall, Lowering

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct, field
 
-from tercel.common.arrays import Array
 from tercel.common.errors import ModelError
+from tercel.common.types import Array
 from tercel.inference.graph import Node, Tensor
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.limits import check_memory

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 from msgspec import Struct
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node
 from tercel.inference.kernels.specs import Spec
 from tercel.inference.lowering.registry import KernelCall

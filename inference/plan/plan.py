@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Graph, Tensor
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.limits import check_memory

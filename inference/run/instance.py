@@ -6,8 +6,8 @@ from itertools import groupby
 
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import InputError
+from tercel.common.types import Array
 from tercel.inference.graph import Node, Tensor
 from tercel.inference.jit.library import Addresses
 from tercel.inference.memory.buffers import aligned_zeros

@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from tercel.common.arrays import Array
 from tercel.common.errors import InputError, ModelError, TercelError
+from tercel.common.types import Array
 from tercel.inference.graph import Tensor, fits_signature
 from tercel.inference.memory.buffers import aligned_zeros
 from tercel.inference.passes.free_axes import has_free_axes

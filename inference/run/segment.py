@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.jit.library import Addresses
 from tercel.inference.kernels.specs import CLAIMS, Walk, WalkParams
 from tercel.inference.memory.buffers import address_of

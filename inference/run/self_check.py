@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.graph import Node, Tensor
 from tercel.inference.jit.library import Addresses
 from tercel.inference.kernels.specs import Spec

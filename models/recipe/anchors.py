@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.text import read_text
+from tercel.common.types import Array
 from tercel.models.recipe.settings import MOST_FRACTION, RecipeError
 
 

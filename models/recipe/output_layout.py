@@ -8,8 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 from msgspec import Struct
 
-from tercel.common.arrays import Array
-from tercel.common.geometry import Size
+from tercel.common.types import Array, Size
 from tercel.inference.graph import Tensor
 from tercel.models.recipe.settings import (
     ANCHORED_BOXES,

@@ -9,7 +9,7 @@ import re
 import numpy as np
 from msgspec import Struct
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.models.recipe.settings import MOST_FRACTION, BoxCoding, Column, OutputTensor
 from tercel.models.recognise.evidence import Evidence
 from tercel.models.recognise.proposal import Proposal

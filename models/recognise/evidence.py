@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import ModelError, TercelError
+from tercel.common.types import Array
 from tercel.inference.formats.tflite import Model
 from tercel.inference.graph import Graph, Tensor
 from tercel.inference.ops.detection import DETECTION_POSTPROCESS

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from tercel.common.arrays import Array
 from tercel.common.errors import ModelError, UsageError
+from tercel.common.types import Array
 from tercel.inference.formats.tflite import Model, read_model
 from tercel.models.fetch.catalogue import entries
 from tercel.models.fetch.sources import resolve_model

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from tercel.common.arrays import Array
-from tercel.common.geometry import Size
+from tercel.common.types import Array, Size
 from tercel.inference.arithmetic import dequantize
 from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.ops.detection import DETECTION_POSTPROCESS, DetectionOptions

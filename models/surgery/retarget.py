@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from tercel.common.geometry import Size
+from tercel.common.types import Size
 from tercel.inference.graph import Graph, Node, Tensor
 from tercel.models.recipe.settings import InputRecipe
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.models.recipe.output_layout import OutputLayout
 from tercel.models.recipe.settings import MOST_FRACTION
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.models.recipe.output_layout import Field, OutputLayout, Part
 from tercel.models.recipe.settings import Column, OutputRecipe, RecipeError
 from tercel.postprocess.decode.boxes import BoxDecoder, sigmoid

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tercel.common.geometry import Region, Size
+from tercel.common.types import Region, Size
 from tercel.postprocess.detections import Detections, join, take
 from tercel.postprocess.overlap import areas, intersections
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.models.recipe.settings import NmsRecipe
 from tercel.postprocess.detections import Detections, changed, pixels_of, take
 from tercel.postprocess.overlap import areas, intersections

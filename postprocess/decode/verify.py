@@ -4,8 +4,8 @@ from random import Random
 
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import TercelError
+from tercel.common.types import Array
 from tercel.inference.ops.registry import evaluate_graph
 from tercel.models.recipe.output_layout import OutputLayout, fit_layout
 from tercel.models.recipe.settings import NmsRecipe

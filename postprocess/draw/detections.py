@@ -9,9 +9,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import InputError
-from tercel.common.geometry import Region
+from tercel.common.types import Array, Region
 from tercel.postprocess.detections import Detections, columns_of
 from tercel.postprocess.draw.font import Font, load_font
 from tercel.preprocess.frame import Frame, as_bgr
@@ -113,6 +112,10 @@ def class_colour(class_id: int) -> Bgr:
     hue = (0.36 + class_id * _GOLDEN_RATIO) % 1
     red, green, blue = colorsys.hsv_to_rgb(hue, 0.8, 0.95 if class_id // 8 % 2 == 0 else 0.7)
     return round(blue * 255), round(green * 255), round(red * 255)
+
+
+def css_colour(class_id: int) -> str:
+    return "#" + bytes(class_colour(class_id)[::-1]).hex()
 
 
 def _ink(background: Bgr) -> Bgr:

@@ -9,10 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import TercelError
 from tercel.common.forks import ForkSafeLock
 from tercel.common.text import printable
+from tercel.common.types import Array
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tercel.common.arrays import Array
-from tercel.common.geometry import Region
+from tercel.common.types import Array, Region
 from tercel.postprocess.draw.detections import Bgr, Pen
 from tercel.postprocess.draw.font import Font
 from tercel.postprocess.result import Readings

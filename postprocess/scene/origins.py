@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.postprocess.overlap import areas
 from tercel.postprocess.tracking.lifetime import has_lasted_to_confirm
 from tercel.postprocess.tracking.neighbours import by_row, near

@@ -7,7 +7,7 @@ objects that are far apart cost one step each.
 import heapq
 import math
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 
 
 def assign(rows: Array, columns: Array, gains: Array) -> dict[int, int]:

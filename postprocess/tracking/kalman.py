@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.postprocess.tracking.neighbours import near
 
 # Standard deviations.

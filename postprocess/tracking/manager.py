@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.postprocess.detections import NO_TRACK, Detections
 from tercel.postprocess.tracking.kalman import measure
 from tercel.postprocess.tracking.lifetime import Patience, has_lasted_to_confirm

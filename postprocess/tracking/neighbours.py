@@ -9,8 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import InputError
+from tercel.common.types import Array
 
 Pairs = tuple[Array, Array]
 

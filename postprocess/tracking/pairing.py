@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.postprocess.detections import Detections
 from tercel.postprocess.overlap import areas, intersections
 from tercel.postprocess.tracking.assignment import assign

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from tercel.common.arrays import Array
 from tercel.common.atomic import append_whole
+from tercel.common.types import Array
 from tercel.postprocess.detections import RECORDED
 from tercel.postprocess.records import Record, record
 from tercel.postprocess.result import Result

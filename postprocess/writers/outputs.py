@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
 
-from tercel.common.arrays import Array
 from tercel.common.errors import UsageError
 from tercel.common.text import printable
+from tercel.common.types import Array
 from tercel.postprocess.result import Result
 from tercel.postprocess.writers.lines import STANDARD_OUTPUT, CsvWriter, JsonLinesWriter
 from tercel.postprocess.writers.picture import PictureWriter, holds_one_frame

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import cv2
 
-from tercel.common.arrays import Array
 from tercel.common.text import printable
+from tercel.common.types import Array
 from tercel.postprocess.result import Result
 from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to
 from tercel.preprocess.sources.source import Source

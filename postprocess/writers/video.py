@@ -12,8 +12,8 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
-from tercel.common.arrays import Array
 from tercel.common.text import printable
+from tercel.common.types import Array
 from tercel.postprocess.result import Result
 from tercel.postprocess.writers.sound import SoundWriter
 from tercel.postprocess.writers.writer import OutputError, Writer, extension_of, writing_to

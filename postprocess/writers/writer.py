@@ -8,9 +8,9 @@ from typing import ClassVar
 
 import av
 
-from tercel.common.arrays import Array
 from tercel.common.errors import TercelError
 from tercel.common.text import printable
+from tercel.common.types import Array
 from tercel.postprocess.result import Result
 from tercel.preprocess.sources.source import Source
 
@@ -51,9 +51,7 @@ def writing_to(path: Path) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except (OSError, av.FFmpegError) as error:
-        raise OutputError(cannot_write(path, error)) from error
-
-
-def cannot_write(path: Path, error: OSError | av.FFmpegError) -> str:
-    cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
-    return f"Cannot write {printable(path)} ({cause}); put that right or choose another output."
+        is_missing = isinstance(error, FileNotFoundError)
+        cause = "its folder does not exist" if is_missing else error.strerror
+        remedy = "put that right or choose another output"
+        raise OutputError(f"Cannot write {printable(path)} ({cause}); {remedy}.") from error

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import cv2
 
-from tercel.common.arrays import Array
-from tercel.common.geometry import Region, Size
+from tercel.common.types import Array, Region, Size
 
 
 class Orientation(NamedTuple):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.jit.library import Addresses, load_kernels
 from tercel.inference.kernels.simd import Isa, usable_isas
 from tercel.inference.kernels.specs import Spec

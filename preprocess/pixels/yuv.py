@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from tercel.common.arrays import Array
-from tercel.common.geometry import Region, Size
+from tercel.common.types import Array, Region, Size
 from tercel.preprocess.pixels.scaling import best_scaler, fixed_point, taps
 
 if TYPE_CHECKING:

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from tercel.common.geometry import Size
 from tercel.common.options import Option, Options
 from tercel.common.values import Count, Parse, Positive
 
@@ -17,7 +16,7 @@ _source = partial(Option, section="Source")
 _live = partial(_source, is_live=True)
 
 
-def _size(given: Any) -> Size:
+def _size(given: Any) -> tuple[int, int]:
     """From "1280x720" or (1280, 720)."""
     text = "x".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
     width, height = map(int, re.split("[xX\u00d7]", text))
@@ -27,7 +26,7 @@ def _size(given: Any) -> Size:
 
 
 _SIZE = f"a width and a height such as 1280x720, each at most {_LONGEST_SIDE}"
-_Size = Annotated[Size, Parse(_size), Meta(description=_SIZE)]
+_Size = Annotated[tuple[int, int], Parse(_size), Meta(description=_SIZE)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,12 @@
 """What the pipeline needs of anything that gives frames."""
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from tercel.common.errors import TercelError, UsageError
 from tercel.preprocess.frame import Frame, turn_frame
@@ -46,7 +47,7 @@ class Health:
     problem: str | None = None
 
 
-class Source(ABC):
+class Source(AbstractContextManager["Source"]):
     """An open source. It can be read once, and has a first frame unless it is being watched.
 
     Attributes:
@@ -94,14 +95,11 @@ class Source(ABC):
         """Before reading: space the frames evenly at `rate`, whatever the source says."""
         raise UsageError(TIMED_BY_THE_CLOCK)
 
-    def interrupt(self) -> None:  # noqa: B027
+    def interrupt(self) -> None:
         """From any thread: make a stalled read end as if the source had."""
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Release the source. No thread may be reading it."""
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

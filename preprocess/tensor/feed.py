@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercel.common.arrays import Array
-from tercel.common.geometry import Region, Size
-from tercel.inference.network import TensorInfo
+from tercel.common.types import Array, Region, Size
+from tercel.inference.arithmetic import as_stored
+from tercel.inference.graph import Tensor
 from tercel.models.recipe.settings import InputRecipe
 from tercel.preprocess.frame import Frame, picture_of
 
@@ -36,7 +36,7 @@ class Placement(NamedTuple):
 class Feeder:
     """Resizes, pads and quantises frames for one input tensor. Threads may share it."""
 
-    def __init__(self, spec: InputRecipe, tensor: TensorInfo) -> None:
+    def __init__(self, spec: InputRecipe, tensor: Tensor) -> None:
         self._spec = spec
         self._size = spec.size_of(tensor.shape)
         self._table = _stored_values(spec, tensor)
@@ -92,10 +92,10 @@ class Feeder:
         return pixels.view(table.dtype)
 
 
-def _stored_values(spec: InputRecipe, tensor: TensorInfo) -> Array:
+def _stored_values(spec: InputRecipe, tensor: Tensor) -> Array:
     """What the tensor holds for each pixel value: [256, 1], or [256, 3] if channels differ."""
     real = (np.arange(256.0)[:, None] - spec.mean) / spec.std
-    table = tensor.quantize(real)
+    table = as_stored(real, tensor)
     return np.ascontiguousarray(table[:, :1] if (table == table[:, :1]).all() else table)
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from tercel.common.geometry import Region, Size
+from tercel.common.types import Region, Size
 
 OVERLAP = 0.25  # at least this much of a tile is shared with the next
 MOST_ALONG_A_SIDE = 4

@@ -16,7 +16,15 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from tercel.common.errors import TercelError, TextFileError
-from tercel.common.values import Converter, PlacedError, briefly, note_of, unwrap, wanted
+from tercel.common.values import (
+    Converter,
+    MistakeError,
+    PlacedError,
+    briefly,
+    note_of,
+    unwrap,
+    wanted,
+)
 
 NEVER_BLANK = "never blank"  # in `Annotated`: a key with no value is checked, and not passed over
 MOST_MISTAKES = 100  # to list; finding the advice for each takes time
@@ -156,7 +164,7 @@ def parse_yaml(text: str, path: Path, *, holds_secrets: bool = False) -> Any:
 
     try:
         return yaml_values.load(text)
-    except yaml_values.LimitError as error:
+    except MistakeError as error:
         raise TextFileError(f"{path} {error}") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)

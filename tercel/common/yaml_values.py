@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from tercel.common.values import MistakeError
+
 MOST_VALUES = 250_000  # keys included; enough for the largest scene, or 100,000 numbered labels
 MOST_CHARACTERS = 4 << 20
 MOST_LEVELS = 128  # enough for each of 100 cameras to merge the one before
@@ -19,10 +21,6 @@ _SHORT_TEXT = 32 << 10
 _FAST_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-class LimitError(Exception):
-    """Its text goes on from the name of the file."""
-
-
 class _Anchored(NamedTuple):
     value: Any
     values: int
@@ -31,7 +29,7 @@ class _Anchored(NamedTuple):
 
 
 def load(text: str) -> Any:
-    """The one document of the text, or None. Raises `yaml.YAMLError` or `LimitError`."""
+    """The one document of the text, or None. Raises `yaml.YAMLError` or `MistakeError`."""
     loader = (yaml.BaseLoader if len(text) <= _SHORT_TEXT else _FAST_LOADER)(text)
     events = iter(loader.get_event, None)
     documents: list[Any] = []
@@ -113,7 +111,7 @@ class _Builder:
         else:
             return
         aliases = ", counting all that its aliases repeat" if self._anchors else ""
-        raise LimitError(
+        raise MistakeError(
             f"passes the limit of {excess} at line {event.start_mark.line + 1}{aliases};"
             " make it smaller."
         )

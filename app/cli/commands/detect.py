@@ -78,11 +78,11 @@ def _report(
             print(_objects(summary))
         elif summary.labels:
             print(_sightings(summary, options.tracks))
-    if options.scene and options.scene.counts:
+    if (stage := pipeline.track_stage) and options.scene and options.scene.counts:
         from tercel.app.cli.output.totals import format_totals
 
-        pipeline.end_tracks()
-        totals = format_totals(pipeline.totals())
+        stage.end_tracks()
+        totals = format_totals(stage.totals())
         if "-" in outputs:
             log.info("%s", totals)
         else:

@@ -23,9 +23,7 @@ class _LossyLog(io.FileIO):
             return len(content)
 
 
-def command(
-    config: Annotated[Path, Argument("CONFIG", _CONFIG)],
-) -> None:
+def command(config: Annotated[Path, Argument("CONFIG", _CONFIG)]) -> None:
     """Watch cameras day and night, with events, a live page, MQTT and metrics."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the cores go to frames and to our own kernels
     try:

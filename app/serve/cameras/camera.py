@@ -98,10 +98,10 @@ class Camera:
 
     def counts(self) -> dict[str, Any]:
         with self._lock:
-            if self._pipeline is None:
+            if not (self._pipeline and (stage := self._pipeline.track_stage)):
                 zones: dict[str, Any] = {name: {} for name in self._totals["zones"]}
                 return {"objects": {}, "zones": zones, "totals": self._totals}
-            return self._pipeline.counts() | {"totals": self._pipeline.totals()}
+            return stage.counts() | {"totals": stage.totals()}
 
     def summary(self) -> dict[str, Any]:
         """Its entry in /api/cameras."""
@@ -146,7 +146,8 @@ class Camera:
     def end_tracks(self) -> None:
         """Send the pending zone exits. To keep events in order, call it only between frames."""
         with self._lock:
-            if self._pipeline and (events := self._pipeline.end_tracks()):
+            stage = self._pipeline.track_stage if self._pipeline else None
+            if stage and (events := stage.end_tracks()):
                 self._record(events, self.view)
             self.view = None
             self._moments.clear()
@@ -186,7 +187,7 @@ class Camera:
                 self._end_turn()
                 with self._lock:
                     self.end_tracks()
-                    self._totals, self._earlier = pipeline.totals(), self.health
+                    self._totals, self._earlier = self.counts()["totals"], self.health
                     self._pipeline = self._owing_since = None
 
     def _pace(self, wait_for_frame: Callable[[], None]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.postprocess.detections import moved
 from tercel.postprocess.result import Result
 from tercel.preprocess.frame import Frame

@@ -9,9 +9,9 @@ from tercel.app.detection.finder import Finder
 from tercel.app.detection.loaded_model import LoadedModel
 from tercel.app.options.detector import FilterOptions, ModelOptions
 from tercel.app.serve.config.cameras import CameraConfig
-from tercel.app.serve.config.reader import ConfigError
 from tercel.app.serve.config.service import Config
 from tercel.common.errors import ModelError, TextFileError, UsageError
+from tercel.common.typed_files import refusal
 from tercel.postprocess.scene.shapes import SceneError
 from tercel.preprocess.frame import Frame
 
@@ -22,7 +22,7 @@ def load_models(config: Config, threads: int) -> dict[str, LoadedModel]:
     """By camera, each using `threads` for a frame.
 
     Raises:
-        ConfigError: with every option that does not suit its model.
+        UsageError: with every option that does not suit its model.
     """
     loaded: dict[ModelOptions, LoadedModel | None] = {}
     models = {}
@@ -35,7 +35,7 @@ def load_models(config: Config, threads: int) -> dict[str, LoadedModel]:
             models[camera.name] = model
             _check_filter(model, camera, mistakes)
     if mistakes:
-        raise ConfigError(config.path, mistakes)
+        raise UsageError(refusal(config.path, mistakes))
     for model in filter(None, loaded.values()):
         Finder(model, FilterOptions())(Frame(np.zeros((90, 160, 3), np.uint8)))  # compiles kernels
     return models

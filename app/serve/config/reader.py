@@ -12,16 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from tercel.app.serve.config.variables import as_written, expand
-from tercel.common.errors import UsageError
-from tercel.common.typed_files import FileReader, refusal
+from tercel.common.typed_files import FileReader
 from tercel.common.values import MistakeError
-
-
-class ConfigError(UsageError):
-    """The service's config has mistakes."""
-
-    def __init__(self, path: Path, mistakes: Collection[str]) -> None:
-        super().__init__(refusal(path, mistakes))
 
 
 class ConfigReader(FileReader):

@@ -13,11 +13,11 @@ from msgspec import Meta
 
 from tercel.app.options.pipeline import PipelineOptions
 from tercel.app.serve.config.cameras import CameraConfig, CameraReader
-from tercel.app.serve.config.reader import ConfigError, ConfigReader, text
+from tercel.app.serve.config.reader import ConfigReader, text
 from tercel.app.serve.config.variables import mask
 from tercel.common.errors import TextFileError, UsageError
 from tercel.common.text import read_text
-from tercel.common.typed_files import NEVER_BLANK, Read, is_blank, parse_yaml
+from tercel.common.typed_files import NEVER_BLANK, Read, is_blank, parse_yaml, refusal
 from tercel.common.values import Count, MistakeError, Parse, PlacedError
 
 
@@ -131,7 +131,7 @@ _ADVICE = {
 
 
 def read_config(path: Path) -> Config:
-    """Raises `ConfigError` with every mistake that shows without loading a model."""
+    """Raises `UsageError` with every mistake that shows without loading a model."""
     try:
         document = parse_yaml(mask(read_text(path, "config")), path, holds_secrets=True)
     except TextFileError as error:
@@ -150,7 +150,7 @@ def read_config(path: Path) -> Config:
     tls = Read(partial(_tls, reader))
     mqtt = reader.struct(MqttConfig, top["mqtt"], "mqtt", tls=tls) if "mqtt" in top else None
     if reader.mistakes:
-        raise ConfigError(path, reader.mistakes)
+        raise UsageError(refusal(path, reader.mistakes))
     events = replace(events, dir=folder / events.dir)
     return Config(path, camera_configs, top.get("threads"), events, http, mqtt)
 

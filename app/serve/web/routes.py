@@ -23,7 +23,7 @@ from tercel.app.serve.events.writer import RECENT_EVENTS
 from tercel.app.serve.status import Status
 from tercel.app.serve.web.guard import Guard
 from tercel.app.serve.web.metrics import Metrics
-from tercel.postprocess.draw.detections import class_colour
+from tercel.postprocess.draw.detections import css_colour
 from tercel.postprocess.scene.shapes import Scene
 
 MOST_VIEWERS = 64
@@ -56,11 +56,8 @@ class Routes:
 
     def __init__(self, status: Status, metrics: Metrics) -> None:
         self._status, self._registry = status, metrics.registry
-        self._files = {
-            file.name: file.read_bytes()
-            for file in (files(__package__) / "page").iterdir()
-            if file.name.rpartition(".")[2] in _MEDIA_TYPES
-        }
+        page = files(__package__) / "page"
+        self._files = {file.name: file.read_bytes() for file in page.iterdir()}
         self._encoding = ThreadPoolExecutor(1, "tercel-pictures")
         self._reading = ThreadPoolExecutor(1, "tercel-snapshots")
         self._run = secrets.token_hex(4)  # frames are numbered afresh after a restart
@@ -139,11 +136,7 @@ class Routes:
             yield head + picture + b"\r\n--frame\r\n"
 
     async def _snapshot(self, request: Request) -> Response:
-        place = (
-            self._status.store.folder,
-            request.path_params["day"],
-            request.path_params["name"],
-        )
+        place = self._status.store.folder, request.path_params["day"], request.path_params["name"]
         content = await asyncio.wrap_future(self._reading.submit(read_snapshot, *place))
         if content is None:
             raise HTTPException(404, "There is no such snapshot; old ones are deleted.")
@@ -181,7 +174,7 @@ def _for_page(camera: Camera) -> dict[str, Any]:
         **camera.geometry,
         "scene": {k: list(map(asdict, getattr(scene, k))) for k in ("lines", "zones", "ignore")},
         "colours": {
-            label: "#" + bytes(class_colour(labels.index(label))[::-1]).hex()
+            label: css_colour(labels.index(label))
             for label in summary["counts"]["objects"]
             if label in labels
         },

@@ -10,8 +10,8 @@ import cv2
 import msgspec
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import TercelError
+from tercel.common.types import Array
 from tercel.preprocess.sources.ffmpeg import container
 from tercel.preprocess.sources.ffmpeg.pictures import decoder_of
 from tercel.preprocess.sources.source import SourceError

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from math import prod
 from pathlib import Path
 
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import InputError, UsageError
 from tercel.common.text import as_text
-from tercel.inference.graph import Shape, Tensor
+from tercel.common.types import Array
+from tercel.inference.graph import Shape, Tensor, fits_signature
 from tercel.inference.limits import check_memory
 
 MAX_TEXT_BYTES = 256 << 20
@@ -24,7 +25,7 @@ def parse_shapes(arguments: Sequence[str], inputs: Mapping[str, Tensor]) -> dict
             raise UsageError(f"--shape has {text!r}; write a shape as in {name}=1x128.")
         shapes[name] = shape = tuple(map(int, re.split("[x,]", text)))
         declared = inputs[name].shape_signature or inputs[name].shape
-        if not _fits(shape, declared):
+        if not fits_signature(shape, declared):
             raise UsageError(
                 f"--shape is {text}, but {name} takes {_described(declared)}; give a shape that"
                 " fits, or leave it out."
@@ -108,16 +109,10 @@ def read_tensor(path: Path, name: str, tensor: Tensor, shape: Shape | None = Non
             layout = _layout_of_list(path, name, wanted, values.size, rows)
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}); check its path.") from None
-    if not _fits(layout, wanted) or prod(layout) != values.size:
+    if not fits_signature(layout, wanted) or prod(layout) != values.size:
         held = f"shape {list(values.shape)}" if values.ndim > 1 else f"{values.size:,} values"
         raise InputError(f"{path} has {held}, but {name} takes {_described(wanted)}.")
     return _converted(path, name, tensor, values).reshape(layout)
-
-
-def _fits(shape: Shape, wanted: Shape) -> bool:
-    return len(shape) == len(wanted) and all(
-        n in (-1, m) for n, m in zip(wanted, shape, strict=True)
-    )
 
 
 def _described(shape: Shape) -> str:
@@ -166,26 +161,17 @@ def _read_text(path: Path, tensor: Tensor) -> tuple[Array, list[int]]:
 
 
 def _parse_row(words: list[str], tensor: Tensor, where: str) -> Array:
-    # Wide integers would lose digits as floats, yet numpy.savetxt writes 7 as 7.000e+00.
-    whole = np.uint64 if tensor.dtype == np.uint64 else np.int64
-    for dtype in [whole, np.float64] if tensor.dtype.kind in "iu" else [np.float64]:
-        try:
-            return np.array(words, dtype)
-        except (ValueError, OverflowError):
-            continue
-    stray = next(word for word in words if not _is_number(word))
-    raise InputError(
-        f"{where} has {stray[:40]!r}; write only numbers, with spaces between them"
-        " and a point for decimals."
-    )
-
-
-def _is_number(word: str) -> bool:
+    if tensor.dtype.kind in "iu":
+        # Wide integers would lose digits as floats, yet numpy.savetxt writes 7 as 7.000e+00.
+        with suppress(ValueError, OverflowError):
+            return np.array(words, np.uint64 if tensor.dtype == np.uint64 else np.int64)
     try:
-        float(word)
+        return np.array([float(last := word) for word in words])
     except ValueError:
-        return False
-    return True
+        raise InputError(
+            f"{where} has {last[:40]!r}; write only numbers, with spaces between them"
+            " and a point for decimals."
+        ) from None
 
 
 def _converted(path: Path, name: str, tensor: Tensor, values: Array) -> Array:

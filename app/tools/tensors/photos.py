@@ -4,9 +4,8 @@ import logging
 from pathlib import Path
 
 from tercel.app.detection.guesses import brief
-from tercel.common.arrays import Array
 from tercel.common.errors import InputError
-from tercel.inference.network import TensorInfo
+from tercel.common.types import Array
 from tercel.models.recognise.any_network import choose_picture_input
 from tercel.models.recognise.evidence import NotADetectorError, picture_input
 from tercel.models.recognise.recognition import open_model
@@ -42,7 +41,4 @@ def read_photo(path: Path, model: str) -> Array:
                 choice.reason,
             )
     (frame,) = frames(path.absolute(), max_frames=1)
-    info = TensorInfo(
-        tensor.name, tensor.shape, tensor.dtype, tensor.scale, tensor.zero_point, tensor
-    )
-    return Feeder(spec, info)(frame)[0]
+    return Feeder(spec, tensor)(frame)[0]

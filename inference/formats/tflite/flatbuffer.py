@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import ModelError
+from tercel.common.types import Array
 
 _UINT32 = struct.Struct("<I").unpack_from
 _INT32 = struct.Struct("<i").unpack_from

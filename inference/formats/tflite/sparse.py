@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.formats.tflite.flatbuffer import DamagedError, Table
 from tercel.inference.graph import Tensor
 from tercel.inference.limits import check_memory

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tercel.common.arrays import Array
 from tercel.common.errors import ModelError
+from tercel.common.types import Array
 from tercel.inference.formats.tflite.flatbuffer import DamagedError, Table
 from tercel.inference.formats.tflite.schema import enum_names
 from tercel.inference.formats.tflite.sparse import densify

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.kernels.simd.portable import SMALL_BYTE_QUADS, Operands, Portable, Tile
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.kernels.simd.avx2 import Avx2
 from tercel.inference.kernels.simd.portable import Operands, Tile
 

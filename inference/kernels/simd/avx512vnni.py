@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.inference.kernels.simd.avx512 import Avx512
 from tercel.inference.kernels.simd.avxvnni import AvxVnni
 

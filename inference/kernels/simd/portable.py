@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 
 if TYPE_CHECKING:
     from tercel.inference.kernels.ir import Code, Value, Variable

@@ -7,7 +7,7 @@ from datetime import datetime
 import av
 import numpy as np
 
-from tercel.common.arrays import Array
+from tercel.common.types import Array
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.pixels.orientation import UPRIGHT, Orientation
 from tercel.preprocess.sources.ffmpeg.container import pixel_limit

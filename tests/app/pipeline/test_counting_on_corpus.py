@@ -21,7 +21,7 @@ def test_lines_on_pets_count_close_to_the_truth(corpus, tmp_path):
     run = pipeline(clip, records, detect=detector, scene={"lines": lines})
     for _ in run.results():
         pass
-    paths, totals = mot.true_paths(corpus), run.totals()
+    paths, totals = mot.true_paths(corpus), run.track_stage.totals()
     assert mot.true_crossings(paths, lines["gate"]) == {"in": 14, "out": 18}
     errors = np.array([mot.count_errors(paths, lines[n], totals["lines"][n]) for n in lines])
     assert abs(errors[0]).max() <= 2

@@ -20,8 +20,7 @@ def feeder(size=(32, 32), dtype="uint8", scale=None, zero_point=0, **recipe):
     graph = tercel.GraphBuilder()
     quantization = {"scale": scale, "zero_point": zero_point} if scale else {}
     x = graph.input("x", spec.shape_for(size), dtype, **quantization)
-    network = tercel.load(graph.build(y=graph.reshape(x, [-1])), backend="reference")
-    return Feeder(spec, network.inputs[0])
+    return Feeder(spec, x)
 
 
 @pytest.mark.parametrize("layout", ["NHWC", "NCHW"])

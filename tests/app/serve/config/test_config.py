@@ -5,7 +5,6 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from tercel.app.serve.cameras.shared_models import load_models
-from tercel.app.serve.config.reader import ConfigError
 from tercel.app.serve.config.service import read_config
 from tercel.common.errors import UsageError
 from tercel.preprocess.sources.address import Address
@@ -207,7 +206,7 @@ def test_options_that_do_not_suit_the_model_come_at_once(read, tmp_path):
             classes: [a]
             scene: {lines: {x: {points: [[0.5, 0], [0.5, 1]], classes: [brick]}}}
     """)
-    with pytest.raises(ConfigError) as caught:
+    with pytest.raises(UsageError) as caught:
         load_models(config, 1)
     first, second, third = (line.strip() for line in str(caught.value).splitlines()[1:])
     assert first == "classes: The model has no class 'brik'; did you mean 'brick'?"
