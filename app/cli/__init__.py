@@ -5,8 +5,6 @@ its help. A module may add `SUBCOMMANDS`, a mapping of names to further function
 import anything heavy inside their functions, so that `--help` answers at once.
 """
 
-import atexit
-import gc
 import io
 import logging
 import os
@@ -44,10 +42,7 @@ log = logging.getLogger(__name__)
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: 0 on success, 1 on failure, 2 on bad usage, or 128 + a signal."""
-    if arguments is None:
-        arguments = sys.argv[1:]
-        _spare_the_collector()
-    arguments = list(arguments)
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
     start_logging()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the locale cannot spell is no error
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -79,12 +74,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         _fail(f"{where}{error.strerror or error}.", 1)
     sys.exit(0)
-
-
-def _spare_the_collector() -> None:
-    """Imports make many objects and no garbage; searching them only delays the start and exit."""
-    gc.set_threshold(10_000)
-    atexit.register(gc.freeze)
 
 
 def _build(arguments: Sequence[str]) -> click.Command:

@@ -1,7 +1,6 @@
 """The options of a detector: those of its model, and those that filter what the model finds."""
 
 import os
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -28,7 +27,6 @@ def _file_or_list(given: Any) -> Any:
     return Path(given) if isinstance(given, str | os.PathLike) else given
 
 
-@dataclass(frozen=True, kw_only=True)
 class ExecutorOptions(Options):
     """How any network runs."""
 
@@ -41,7 +39,6 @@ class ExecutorOptions(Options):
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class ModelOptions(ExecutorOptions):
     """What is loaded. Cameras for which these are equal share one model."""
 
@@ -55,7 +52,6 @@ class ModelOptions(ExecutorOptions):
     as_exported: Annotated[bool, _model("Run the whole graph at its own input size.")] = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class FilterOptions(Options):
     """Where a loaded model looks, and which of its boxes are kept."""
 
@@ -70,6 +66,5 @@ class FilterOptions(Options):
     tiles: Annotated[bool, _filter("Also look at overlapping tiles, for small objects.")] = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class DetectorOptions(FilterOptions, ModelOptions):
-    pass
+    """All that `tercel.Detector` takes."""

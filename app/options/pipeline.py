@@ -1,7 +1,7 @@
 """The options of a whole run: the detector's, the source's, and what is done with the results."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -30,8 +30,9 @@ def _file_or_mapping(given: Any) -> Scene:
     return read_scene(given) if is_path else parse_scene(given, "the scene")
 
 
-@dataclass(frozen=True, kw_only=True)
 class PipelineOptions(SourceOptions, DetectorOptions):
+    """All that `tercel.detect` takes."""
+
     track: Annotated[bool, _pipeline("Follow each object, and give it an id.")] = False
     scene: Annotated[
         Scene | None,

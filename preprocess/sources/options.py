@@ -1,7 +1,6 @@
 """What a user may ask of a source, beyond naming it."""
 
 import re
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -29,8 +28,9 @@ _SIZE = f"a width and a height such as 1280x720, each at most {_LONGEST_SIDE}"
 _Size = Annotated[tuple[int, int], Parse(_size), Meta(description=_SIZE)]
 
 
-@dataclass(frozen=True, kw_only=True)
 class SourceOptions(Options):
+    """All that `tercel.frames` takes."""
+
     fps: Annotated[Positive | None, _source("Take at most F frames per second of video.", "F")] = (
         None
     )

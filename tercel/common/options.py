@@ -1,4 +1,4 @@
-"""Options, each declared once, as a field of a frozen dataclass:
+"""Options, each declared once, as a field of a class of `Options`:
 
     score: Annotated[Share, Option("The lowest score kept.", "S")] = 0.4
 
@@ -8,9 +8,9 @@ and an entry in the key by which `batch` tells that a file must be done again.
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, dataclass_transform
 
 from tercel.common.errors import KeywordError
 from tercel.common.values import checked, note_of, unwrap
@@ -41,9 +41,15 @@ class Declared(NamedTuple):
         return self.option.help + (f" Default: {shown}." if is_telling else "")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(frozen_default=True, kw_only_default=True)
 class Options:
-    """A field without an `Option` is set only by Tercel itself."""
+    """Each subclass is a frozen dataclass. A field without an `Option` is set only by Tercel."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+
+    def __eq__(self, other: object) -> bool:  # generating one for each class slows the start
+        return type(self) is type(other) and vars(self) == vars(other)
 
     @classmethod
     @cache
@@ -76,7 +82,7 @@ class Options:
 
     def only(self, part: type[Part]) -> Part:
         """The options of one base class."""
-        return part(**{field.name: getattr(self, field.name) for field in fields(part)})
+        return part(**{name: getattr(self, name) for name in part.declared()})
 
 
 def takes(options: type[Options]) -> Callable[[Function], Function]:

@@ -1,7 +1,7 @@
 """`tercel eval`"""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +11,10 @@ from tercel.app.options.detector import DetectorOptions, Score
 from tercel.common.options import Option
 
 
-@dataclass(frozen=True, kw_only=True)
 class _Options(DetectorOptions):
-    score: Score = 0.01  # AP counts weak detections too
+    """AP counts weak detections too."""
+
+    score: Score = 0.01
 
 
 def command(

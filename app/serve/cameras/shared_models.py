@@ -1,7 +1,7 @@
 """Loading each model once, however many cameras use it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -24,14 +24,14 @@ def load_models(config: Config, threads: int) -> dict[str, LoadedModel]:
     Raises:
         UsageError: with every option that does not suit its model.
     """
-    loaded: dict[ModelOptions, LoadedModel | None] = {}
+    loaded: dict[tuple[object, ...], LoadedModel | None] = {}
     models = {}
     mistakes: list[str] = []
     for camera in config.cameras:
         options = camera.options.only(ModelOptions)
-        if options not in loaded:
-            loaded[options] = _load(camera, replace(options, threads=threads), mistakes)
-        if model := loaded[options]:
+        if (key := astuple(options)) not in loaded:
+            loaded[key] = _load(camera, replace(options, threads=threads), mistakes)
+        if model := loaded[key]:
             models[camera.name] = model
             _check_filter(model, camera, mistakes)
     if mistakes:
