@@ -15,14 +15,15 @@ from tercel.common.errors import UsageError
 from tercel.common.types import Array
 
 NO_TRACK = -1
+Trail = Sequence[Sequence[float]]  # where a track has been: time, x and y, oldest first
 
 
 class Field(NamedTuple):
     name: str
     dtype: DTypeLike
-    row: tuple[int | str, ...] = ()  # the shape of one object's entry; a letter is any length
-    key: str = ""  # in a record's detection. A field without one is Tercel's own.
-    recorded: Any = None  # the type under that key, which is checked when a record is read
+    row: tuple[int | str, ...]  # the shape of one object's entry; a letter is any length
+    key: str  # in a record's detection
+    recorded: Any  # the type under that key, which is checked when a record is read
     to_record: Callable[[Any], Any] | None = None
     from_record: Callable[[Any], Any] | None = None
     in_pixels: bool = False  # it holds x, y pairs, which move when the picture is rescaled
@@ -63,9 +64,7 @@ FIELDS = (  # in the order of a record's keys
         lambda track_id: NO_TRACK if track_id is None else track_id,
         is_optional=True,
     ),
-    Field("_trails", object, in_pixels=True, is_optional=True),
 )
-RECORDED = tuple(field for field in FIELDS if field.key)
 _NAMES = tuple(field.name for field in FIELDS)
 
 
@@ -87,13 +86,14 @@ class Detections:
         UsageError: if the fields do not fit together.
     """
 
-    __slots__ = _NAMES
+    __slots__ = (*_NAMES, "_trails")
     boxes: NDArray[np.float32]
     scores: NDArray[np.float32]
     class_ids: NDArray[np.int64]
     labels: NDArray[np.object_]
     keypoints: NDArray[np.float32] | None
     track_ids: NDArray[np.int64] | None
+    _trails: dict[int, Trail] | None  # by track id, so that they fit however a user edits the rows
 
     def __init__(
         self,
@@ -104,7 +104,7 @@ class Detections:
         keypoints: ArrayLike | None = None,
         track_ids: ArrayLike | None = None,
     ) -> None:
-        given = dict(locals(), _trails=None)
+        given, self._trails = dict(locals()), None
         corners = _numbers("boxes", boxes, np.float32)
         given["boxes"] = corners = corners.reshape(0, 4) if corners.shape == (0,) else corners
         if corners.shape[1:] != (4,):
@@ -135,7 +135,7 @@ class Detections:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Detections):
             return NotImplemented
-        pairs = ((getattr(self, field.name), getattr(other, field.name)) for field in RECORDED)
+        pairs = ((getattr(self, field.name), getattr(other, field.name)) for field in FIELDS)
         return all(a is b if a is None or b is None else np.array_equal(a, b) for a, b in pairs)
 
     def __repr__(self) -> str:
@@ -152,7 +152,7 @@ def unchecked(**columns: Array | None) -> Detections:
     """From arrays that are known to fit. Until a frame is done, they may lack labels, and their
     pixels may be float64 and those of the network's input."""
     found = Detections.__new__(Detections)
-    for name, column in (dict.fromkeys(_NAMES) | columns).items():
+    for name, column in (dict.fromkeys(Detections.__slots__) | columns).items():
         setattr(found, name, column)
     return found
 
@@ -162,16 +162,25 @@ def columns_of(found: Detections) -> dict[str, Array]:
     return {name: column for name in _NAMES if (column := getattr(found, name)) is not None}
 
 
-def changed(found: Detections, **columns: Array) -> Detections:
-    return unchecked(**columns_of(found) | columns)
+def trails_of(found: Detections) -> dict[int, Trail]:
+    return found._trails or {}  # noqa: SLF001
+
+
+def changed(found: Detections, **new: Any) -> Detections:
+    """A copy, of the same class, that shares the arrays which are not `new`."""
+    copy = object.__new__(type(found))
+    for name in Detections.__slots__:
+        setattr(copy, name, new[name] if name in new else getattr(found, name))
+    return copy
 
 
 def take(found: Detections, rows: Array | slice) -> Detections:
-    return unchecked(**{name: column[rows] for name, column in columns_of(found).items()})
+    return changed(found, **{name: column[rows] for name, column in columns_of(found).items()})
 
 
 def join(parts: Sequence[Detections]) -> Detections:
-    """The rows of all parts, which must have the same fields."""
+    """The rows of all parts. Those that have any rows must have the same fields."""
+    parts = [part for part in parts if part] or parts
     names = {name for part in parts for name in columns_of(part)}
     return unchecked(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
 
@@ -183,13 +192,11 @@ def pixels_of(found: Detections) -> dict[str, Array]:
 
 
 def moved(found: Detections, move: Callable[[Any], Array]) -> Detections:
-    """`move` takes an array whose last axis holds x, y pairs, and gives the new ones."""
-
-    def move_all(column: Array) -> Array:
-        is_ragged = column.dtype == object
-        return np.fromiter(map(move, column), object, len(column)) if is_ragged else move(column)
-
-    return changed(found, **{name: move_all(column) for name, column in pixels_of(found).items()})
+    """In other pixels, and in the table's types. `move` maps the x, y pairs of a last axis."""
+    columns = columns_of(found) | {name: move(each) for name, each in pixels_of(found).items()}
+    typed = {f.name: np.asarray(columns[f.name], f.dtype) for f in FIELDS if f.name in columns}
+    trails = {i: [(t, *move(xy)) for t, *xy in trail] for i, trail in trails_of(found).items()}
+    return changed(found, **typed, _trails=trails)
 
 
 def _numbers(name: str, values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:

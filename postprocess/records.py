@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 
 from msgspec import Meta
 
-from tercel.postprocess.detections import RECORDED, Detections
+from tercel.postprocess.detections import FIELDS, Detections
 from tercel.postprocess.result import Result, readings_of
 from tercel.preprocess.frame import Frame
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 else:
     RecordedDetection = TypedDict(
         "RecordedDetection",
-        {f.key: NotRequired[f.recorded] if f.is_optional else f.recorded for f in RECORDED},
+        {f.key: NotRequired[f.recorded] if f.is_optional else f.recorded for f in FIELDS},
     )
 
 _Side = Annotated[int, Meta(ge=1, le=1 << 30)]
@@ -49,7 +49,7 @@ def record(source: str, result: Result) -> Record:
 
 def recorded_detections(detections: Detections) -> list[RecordedDetection]:
     rows: list[RecordedDetection] = [{} for _ in range(len(detections))]
-    for field in RECORDED:
+    for field in FIELDS:
         if rows and (column := getattr(detections, field.name)) is not None:
             key, convert = field.key, field.to_record
             for row, value in zip(rows, column.tolist(), strict=True):
@@ -60,7 +60,7 @@ def recorded_detections(detections: Detections) -> list[RecordedDetection]:
 def detections_of(entry: Record) -> Detections:
     """What a record was made from, as rounded there."""
     columns: dict[str, Any] = {}
-    for field in RECORDED:
+    for field in FIELDS:
         if values := [row[field.key] for row in entry["detections"] if field.key in row]:
             columns[field.name] = (
                 list(map(field.from_record, values)) if field.from_record else values

@@ -5,9 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from msgspec import Meta
+
 from tercel.common.options import Option, Options
-from tercel.common.values import Count, Names, Parse, Share
-from tercel.inference.backends import BACKENDS, checked_backends
+from tercel.common.values import Count, Names, Parse, Share, split_names
+from tercel.inference.backends import BACKENDS
 
 if TYPE_CHECKING:
     from tercel.models.recognise.recognition import LabelSource, ModelSource
@@ -27,11 +29,20 @@ def _file_or_list(given: Any) -> Any:
     return Path(given) if isinstance(given, str | os.PathLike) else given
 
 
+def _backends(given: Any) -> tuple[str, ...]:
+    if not set(names := tuple(map(str, split_names(given)))) <= set(BACKENDS):
+        raise ValueError
+    return names
+
+
 class ExecutorOptions(Options):
     """How any network runs."""
 
     backend: Annotated[
-        tuple[str, ...], Parse(checked_backends), _executor("An order of preference.", "A,B")
+        tuple[str, ...],
+        Parse(_backends),
+        Meta(description=f"any of {', '.join(BACKENDS)}, in order of preference"),
+        _executor("An order of preference.", "A,B"),
     ] = BACKENDS
     threads: Annotated[
         Count | None,

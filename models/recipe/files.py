@@ -68,7 +68,7 @@ def read_recipe(path: Path) -> RecipeFile:
         **dict.fromkeys(sections, Any),
         "labels": Any,
     }
-    given = reader.section(top, document)
+    given = reader.section(top, {key: value for key, value in document.items() if value != []})
     reader.require(document, "model", "", "its file, as in `model: my.tflite`")
     settings = {key: given[key] for key in ("family", "labels") if given.get(key)}
     for name, kinds in sections.items():

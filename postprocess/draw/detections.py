@@ -11,7 +11,7 @@ import numpy as np
 
 from tercel.common.errors import InputError
 from tercel.common.types import Array, Region
-from tercel.postprocess.detections import Detections, columns_of
+from tercel.postprocess.detections import Detections, trails_of
 from tercel.postprocess.draw.font import Font, load_font
 from tercel.preprocess.frame import Frame, as_bgr
 
@@ -44,9 +44,10 @@ def draw_detections(picture: Array, detections: Detections, font: Font) -> None:
     corners = detections.boxes.round(1).round()  # first as records do, which then draw the same
     boxes = np.clip(corners, 0, [width - 1, height - 1] * 2).astype(int).tolist()
     colours = [class_colour(class_id) for class_id in detections.class_ids.tolist()]
-    if (trails := columns_of(detections).get("_trails")) is not None:
-        for trail, box, colour in zip(trails, boxes, colours, strict=True):
-            _draw_trail(pen, [*trail[:-1], ((box[0] + box[2]) / 2, box[3])], colour)
+    if (trails := trails_of(detections)) and (track_ids := detections.track_ids) is not None:
+        for track_id, box, colour in zip(track_ids.tolist(), boxes, colours, strict=True):
+            points = [(x, y) for _, x, y in trails.get(track_id, ())]
+            _draw_trail(pen, [*points[:-1], ((box[0] + box[2]) / 2, box[3])], colour)
     for i in reversed(best_first):
         x1, y1, x2, y2 = boxes[i]
         for grown in range(stroke):  # outwards, so that a small object stays visible

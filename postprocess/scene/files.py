@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta
 
 from tercel.common.text import printable, read_text
-from tercel.common.typed_files import FileReader, Read, parse_yaml, refusal, within
+from tercel.common.typed_files import NEVER_BLANK, FileReader, Read, parse_yaml, refusal, within
 from tercel.common.values import MistakeError, Names, PlacedError, briefly
 from tercel.postprocess.scene.shapes import Point, Scene, SceneError, Shape, area, edges
 
@@ -19,6 +19,7 @@ MOST_POINTS = 200
 _LONGEST_NAME = 100
 _SMALLEST = 1e-3  # of the frame: about a pixel
 _LINE, _AREA = "[[0.5, 0], [0.5, 1]]", "[[0.1, 0.5], [0.4, 0.5], [0.4, 1]]"
+_Classes = Annotated[Names, NEVER_BLANK]  # some data sets have a class named null
 _Seconds = Annotated[float, Meta(ge=0, description="a number of seconds, such as 2 or 0.5")]
 
 
@@ -56,7 +57,7 @@ def _shapes(reader: FileReader, section: str, data: Any, place: str) -> tuple[Sh
         )
     if len(data or ()) > MOST_SHAPES:
         raise MistakeError(f"has {len(data)} shapes; give at most {MOST_SHAPES}.")
-    kinds: dict[str, Any] = {"points": Any, "classes": Names}
+    kinds: dict[str, Any] = {"points": Any, "classes": _Classes}
     kinds |= {} if section == "ignore" else {"min_seconds": _Seconds}
     outline = Read(lambda listed, place: check(_points(listed, place, example)))
     shapes = []

@@ -87,16 +87,8 @@ class BoxFilter:
         drift = (SPEED_DRIFT**2 + SWERVE**2 * speed_squared) * seconds
         x.predict(seconds, drift)
         y.predict(seconds, drift)
-        return (
-            x.centre,
-            y.centre,
-            x.side,
-            y.side,
-            x.centre_var,
-            y.centre_var,
-            x.side_var,
-            y.side_var,
-        )
+        expected = x.centre, y.centre, x.side, y.side
+        return *expected, x.centre_var, y.centre_var, x.side_var, y.side_var
 
     def correct(self, measured: list[float], merged: float) -> None:
         """`merged` is how much of the box is shared with an object that went undetected."""

@@ -10,7 +10,7 @@ import msgspec
 
 from tercel.common.atomic import append_whole
 from tercel.common.types import Array
-from tercel.postprocess.detections import RECORDED
+from tercel.postprocess.detections import FIELDS
 from tercel.postprocess.records import Record, record
 from tercel.postprocess.result import Result
 from tercel.postprocess.writers.writer import Writer, writing_to
@@ -22,7 +22,7 @@ _FIRST_COLUMNS = (
     "source,frame,time,timestamp,width,height,label,class_id,score,x1,y1,x2,y2,keypoints,"
     "track_id,carried"
 )
-_KEYS = [field.key for field in RECORDED if field.key != "box"]
+_KEYS = [field.key for field in FIELDS if field.key != "box"]
 _COLUMNS = list(dict.fromkeys(_FIRST_COLUMNS.split(",") + _KEYS))
 CSV_HEADER = f"{','.join(_COLUMNS)}\r\n".encode()
 

@@ -29,6 +29,7 @@ from tercel.common.values import (
 NEVER_BLANK = "never blank"  # in `Annotated`: a key with no value is checked, and not passed over
 MOST_MISTAKES = 100  # to list; finding the advice for each takes time
 _BLANKS = ("", "~", "null", "Null", "NULL")
+_TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 class Read(NamedTuple):
@@ -108,6 +109,9 @@ class FileReader(Converter):
         if close := difflib.get_close_matches(spelling, known, n=1):
             return f"{where} is not a setting; did you mean {close[0]}?"
         return f"{where} is not a setting; those here are {', '.join(known)}."
+
+    def truth(self, given: Any) -> bool:
+        return (*_TRUE, *_FALSE).index(str(given).strip().lower()) < len(_TRUE)
 
     def _convert(self, kind: Any, given: Any, place: str) -> Any:
         base, notes = unwrap(kind)

@@ -5,7 +5,7 @@ keyword and a key in a file accept the same values, and refuse the rest in the s
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
@@ -16,8 +16,6 @@ import msgspec
 from msgspec import Meta
 
 from tercel.common.errors import UsageError
-
-_TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 class MistakeError(UsageError):
@@ -41,7 +39,7 @@ def split_names(given: Any) -> tuple[str | int, ...]:
     """From a list of names or ids, or from text with commas."""
     if isinstance(given, str):
         given = given.split(",")
-    entries = given if isinstance(given, Iterable) and not isinstance(given, Mapping) else [given]
+    entries = given if isinstance(given, Iterable) else [given]
     names = [entry.strip() if isinstance(entry, str) else entry for entry in entries]
     if not all(isinstance(n, str | Integral) and not isinstance(n, bool) for n in names):
         raise ValueError
@@ -74,6 +72,9 @@ class Converter:
         """What a value stands for, where it may hold variables."""
         return given
 
+    def truth(self, given: Any) -> bool:
+        return bool(given)
+
     def path(self, given: Any) -> Path:
         return Path(given)
 
@@ -98,6 +99,8 @@ class Converter:
             base = tuple
         elif get_origin(base) in (Union, UnionType):  # of a list and text
             return self.convert(get_args(base)[isinstance(given, str)], given, place)
+        elif base is bool:
+            value = self.truth(self.filled(given))
         else:
             value = _scalar(base, self.filled(given))
         limits = note_of(notes, Meta)
@@ -106,16 +109,14 @@ class Converter:
 
 def _scalar(base: Any, given: Any) -> Any:
     """Python reads more spellings of a number than msgspec does, such as .5, and NumPy's types."""
-    if base is bool:
-        if not isinstance(given, str | list | dict):
-            return bool(given)
-        return (*_TRUE, *_FALSE).index(str(given).strip().lower()) < len(_TRUE)
-    sample = get_args(base)[0] if get_origin(base) is Literal else None
-    if base not in (int, float) and not isinstance(sample, int):
+    sort = type(get_args(base)[0]) if get_origin(base) is Literal else base
+    if sort not in (int, float):
         return given
+    if sort is int and str(given).isdecimal():  # a float would round a large one
+        return int(given)
     if not math.isfinite(number := float(given)):
         raise ValueError
-    return int(number) if base is not float and number.is_integer() else number
+    return int(number) if sort is int and number.is_integer() else number
 
 
 @lru_cache(maxsize=256)

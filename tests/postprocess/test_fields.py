@@ -8,7 +8,7 @@ import tercel
 from tercel.models.recipe.settings import NmsRecipe
 from tercel.postprocess.decode.merge import merge_views
 from tercel.postprocess.decode.nms import suppress
-from tercel.postprocess.detections import RECORDED, columns_of, join, moved
+from tercel.postprocess.detections import FIELDS, columns_of, join, moved
 from tercel.postprocess.records import Record, detections_of, record
 from tercel.postprocess.result import Result
 from tercel.postprocess.writers.lines import CSV_HEADER
@@ -18,7 +18,7 @@ from tercel.postprocess.writers.lines import CSV_HEADER
 def full():
     """Three objects that lie apart, best first, with every field."""
     columns = {}
-    for field in RECORDED:
+    for field in FIELDS:
         shape = [3, *(2 if isinstance(side, str) else side for side in field.row)]
         columns[field.name] = np.arange(np.prod(shape)).reshape(shape)
     columns.update(scores=[0.75, 0.5, 0.25], boxes=np.add.outer([0, 20, 40], [0, 0, 10, 10]))
@@ -32,7 +32,7 @@ def test_a_record_gives_all_back(full):
 
 
 def test_slices_join_up_again(full):
-    assert join([full[:1], full[1:]]) == full
+    assert join([tercel.Detections(), full[:1], full[1:]]) == full
     assert merge_views([((0, 0, 99, 99), full)], (99, 99), per_class=True) == full
 
 
@@ -43,7 +43,7 @@ def test_suppression_keeps_all(full, method):
 
 def test_only_pixels_move(full):
     doubled = columns_of(moved(full, lambda points: 2 * points))
-    for field in RECORDED:
+    for field in FIELDS:
         before = getattr(full, field.name)
         np.testing.assert_array_equal(
             doubled[field.name], 2 * before if field.in_pixels else before
@@ -54,4 +54,4 @@ def test_tracking_keeps_all(full):
     tracker = tercel.Tracker(score=0.1)
     *_, tracked = (tracker.update(full, time) for time in (0, 1))
     assert len(tracked) == 3
-    assert columns_of(tracked).keys() >= {field.name for field in RECORDED}
+    assert columns_of(tracked).keys() >= {field.name for field in FIELDS}

@@ -73,8 +73,8 @@ class HttpConfig:
     def __post_init__(self) -> None:
         if self.password is None and not is_loopback(self.host):
             raise ValueError(
-                f"host is {self.host}, which other machines can reach; add http.password, or leave"
-                " the host out to listen on 127.0.0.1."
+                "host can be reached from other machines; add http.password, or leave the host"
+                " out to listen on 127.0.0.1."
             )
 
 

@@ -39,18 +39,12 @@ def parse_files(arguments: Sequence[str], inputs: Mapping[str, Tensor]) -> dict[
 
 
 def load_inputs(
-    arguments: Sequence[str],
-    inputs: Mapping[str, Tensor],
-    shapes: Mapping[str, Shape],
-    model: str | None = None,
+    arguments: Sequence[str], inputs: Mapping[str, Tensor], shapes: Mapping[str, Shape], model: str
 ) -> dict[str, Array]:
-    """The arrays that `--input NAME=FILE` gives, in each input's type and shape.
-
-    A photo can be read only for a `model`, which tells how to scale it.
-    """
+    """The arrays that `--input NAME=FILE` gives. `model` tells how to scale a photo."""
     arrays = {}
     for name, path in parse_files(arguments, inputs).items():
-        if model is not None and _is_photo(path):
+        if _is_photo(path):
             from tercel.app.tools.tensors.photos import read_photo
 
             arrays[name] = array = read_photo(path, model)

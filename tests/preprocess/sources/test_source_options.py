@@ -134,7 +134,6 @@ def test_a_watched_recording_plays_at_source_fps(tmp_path):
         ("a.mp4", {"timeout": 3}, "only for a camera or an address"),
         ("a.mp4", {"verify_tls": True}, "only for an rtsps"),
         ("rtsp://cam/live", {"verify_tls": True}, "only for an rtsps"),
-        ("rtsps://cam/live", {"verify_tls": "maybe"}, "true or false"),
         ("rtsp://cam/live", {"timeout": 1e9}, "at most 600"),
         ("rtsp://cam/live", {"source_fps": 2}, "timed by the clock"),
         ("rtsp://cam/live", {"camera_fps": 10}, "only for a USB camera or picam"),

@@ -109,13 +109,13 @@ def test_pictures_are_annotated_and_made_only_for_a_viewer(service):
 def test_boxes_are_scaled_with_the_picture(size, pixel_aspect, shown):
     box = [size[0] // 2, size[1] // 2, *size]
     found = tercel.Detections([box], [0.9], [0], keypoints=[[size]], track_ids=[1])
-    found._trails = np.fromiter([(size,)], object)
+    found._trails = {1: ((0.0, *size),)}
     frame = Frame(np.zeros((*size[::-1], 3), np.uint8), pixel_aspect=pixel_aspect)
     scaled = for_viewing(Result(frame, found))
     assert scaled.frame.image.shape[1::-1] == shown
     assert scaled.detections.boxes.tolist() == [[shown[0] / 2, shown[1] / 2, *shown]]
     assert scaled.detections.keypoints.tolist() == [[list(shown)]]
-    assert scaled.detections._trails[0].tolist() == [list(shown)]
+    assert scaled.detections._trails == {1: [(0.0, *shown)]}
     assert found.boxes.tolist() == [box]
 
 
