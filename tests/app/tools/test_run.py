@@ -16,7 +16,7 @@ def declared(shape, dtype="int32", name="x", **quantization):
 def read(tmp_path, content, inputs, *shapes):
     path = tmp_path / ("x.txt" if isinstance(content, bytes) else "x.npy")
     path.write_bytes(content) if isinstance(content, bytes) else np.save(path, content)
-    return load_inputs([f"x={path}"], inputs, parse_shapes(shapes, inputs))["x"]
+    return load_inputs([f"x={path}"], inputs, parse_shapes(shapes, inputs), "model")["x"]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_npy_cut_short(tmp_path, size):
     np.save(path, np.zeros(3))
     path.write_bytes(path.read_bytes()[:size])
     with pytest.raises(tercel.TercelError, match="not a whole"):
-        load_inputs([str(path)], declared([3]), {})
+        load_inputs([str(path)], declared([3]), {}, "model")
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "bool"])
