@@ -143,12 +143,15 @@ def test_a_live_source_is_tracked_afresh_on_each_lap_and_stops_from_another_thre
         for track_id in result.detections.track_ids.tolist():
             seen.setdefault(track_id, set()).add(picture_of(result.frame).connection)
         if 3 in seen:
-            assert watched.counts()["zones"] == {"right": {"person": 1}}
+            assert watched.track_stage.counts()["zones"] == {"right": {"person": 1}}
             stopper = threading.Thread(target=watched.stop)
             stopper.start()
             stopper.join()
     assert [len(seen[track_id]) for track_id in (1, 2, 3)] == [1, 1, 1]
-    assert [event["type"] for event in events + watched.end_tracks()] == ["enter", "exit"] * 3
+    assert [event["type"] for event in events + watched.track_stage.end_tracks()] == [
+        "enter",
+        "exit",
+    ] * 3
     assert len({event["id"] for event in events}) == 5
     assert all("timestamp" in event for event in events)
     assert stages == {"wait", "boxes", "track"}
