@@ -7,7 +7,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from tercel.app.options.pipeline import PipelineOptions
 from tercel.app.serve.config.cameras import CameraConfig
-from tercel.app.serve.config.service import MqttConfig
+from tercel.app.serve.config.service import MqttConfig, read_config
 from tercel.app.serve.mqtt import publisher as mqtt
 from tercel.app.serve.mqtt.discovery import announcements
 from tercel.postprocess.scene.files import parse_scene
@@ -92,7 +92,8 @@ def test_home_assistant_is_told_again_when_it_restarts(tmp_path):
 
 def test_what_stops_a_connection_is_named(tmp_path, caplog):
     with Broker(tmp_path, LOGIN, tls=True) as broker:
-        ours = ssl.create_default_context(cafile=tmp_path / "ca.pem")
+        (tmp_path / "a.yaml").write_text("cameras: {a: {source: 0}}\nmqtt: {host: b, tls: ca.pem}")
+        ours = read_config(tmp_path / "a.yaml").mqtt.tls
         for words, settings in [
             ("check mqtt.username and mqtt.password", {"tls": ours, "password": "wrong horse"}),
             ("give its authority's file", {"tls": ssl.create_default_context()}),
