@@ -65,7 +65,7 @@ class Converter:
             raise PlacedError(f"{place} {error}") from None
         except UsageError:
             raise
-        except (ValueError, TypeError, OverflowError):
+        except (msgspec.ValidationError, ValueError, TypeError, OverflowError):
             raise PlacedError(f"{place} is {self.shown(given)}; give {wanted(kind)}.") from None
 
     def filled(self, given: Any) -> Any:
