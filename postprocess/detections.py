@@ -195,7 +195,10 @@ def moved(found: Detections, move: Callable[[Any], Array]) -> Detections:
     """In other pixels, and in the table's types. `move` maps the x, y pairs of a last axis."""
     columns = columns_of(found) | {name: move(each) for name, each in pixels_of(found).items()}
     typed = {f.name: np.asarray(columns[f.name], f.dtype) for f in FIELDS if f.name in columns}
-    trails = {i: [(t, *move(xy)) for t, *xy in trail] for i, trail in trails_of(found).items()}
+    trails = {}
+    for track_id, trail in trails_of(found).items():
+        points = move([point[1:] for point in trail]).tolist()
+        trails[track_id] = [(old[0], x, y) for old, (x, y) in zip(trail, points, strict=True)]
     return changed(found, **typed, _trails=trails)
 
 
