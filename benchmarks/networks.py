@@ -14,7 +14,7 @@ from pathlib import Path
 import tercel
 from tercel.app.tools import benchmark
 from tercel.common.types import Array
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tercel.inference.graph import Graph, Shape
 from tercel.inference.kernels.simd import usable_isas
 from tercel.inference.ops.product import Scheme

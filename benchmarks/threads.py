@@ -15,7 +15,7 @@ from pathlib import Path
 
 import tercel
 from tercel.app.tools import benchmark
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tercel.inference.network import Network
 
 RUNS = 8

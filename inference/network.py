@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from tercel.common.types import Array
 from tercel.inference import arithmetic
 from tercel.inference.backends import BACKENDS
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tercel.inference.graph import Graph, Shape, Tensor
 from tercel.inference.run.plans import Plans, plan_network
 from tercel.inference.run.runner import Inputs, Runner

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from tercel.common.errors import ModelError, TercelError, UsageError
 from tercel.common.types import Array
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
+from tercel.inference.formats.tflite.model import TfliteModel
 from tercel.inference.graph import Tensor
 from tercel.inference.litert.indexed import Details, IndexedGraph
 
@@ -74,6 +75,8 @@ class Interpreter:
             model = read_model(source)
         except ModelError as error:
             raise LoadError(str(error)) from None
+        if not isinstance(model, TfliteModel):
+            raise LoadError(f"{model.name} is not a .tflite file; run it with `tercel.load`.")
         graphs = {
             subgraph: IndexedGraph(subgraph, num_threads or 1, experimental_preserve_all_tensors)
             for subgraph in model.subgraphs.values()

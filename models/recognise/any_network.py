@@ -1,6 +1,6 @@
 """How to feed a picture to any network that takes one, whether or not it is a detector."""
 
-from tercel.inference.formats.tflite import Model
+from tercel.inference.formats import Model
 from tercel.models.recipe.files import RecipeFile
 from tercel.models.recipe.settings import Choice, InputRecipe, RecipeError
 from tercel.models.recognise import families

@@ -8,7 +8,7 @@ import numpy as np
 
 from tercel.common.errors import ModelError, TercelError
 from tercel.common.types import Array
-from tercel.inference.formats.tflite import Model
+from tercel.inference.formats import Model
 from tercel.inference.graph import Graph, Tensor
 from tercel.inference.ops.detection import DETECTION_POSTPROCESS
 from tercel.inference.ops.registry import evaluate_graph

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from tercel.common.errors import ModelError, UsageError
 from tercel.common.types import Array
-from tercel.inference.formats.tflite import Model, read_model
+from tercel.inference.formats import Model, read_model
 from tercel.models.fetch.catalogue import entries
 from tercel.models.fetch.sources import resolve_model
 from tercel.models.labels.files import read_label_data, read_label_file

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tercel
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tests.support.corpus_models import example_inputs
 
 ISAS = {"cortex-a53": "neon", "cortex-a76": "neondot"}

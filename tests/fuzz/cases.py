@@ -4,7 +4,7 @@ import random
 from functools import cache, lru_cache
 from pathlib import Path
 
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tercel.inference.graph import Graph
 from tercel.inference.passes.specialize import specialize
 from tests.fuzz.mutate import find_sites, mutate

@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 
 import tercel
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tests.fuzz.cases import make_case
 from tests.support.models import random_array
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 import tercel
 from tercel.common.errors import ModelError
 from tercel.inference.arithmetic import dequantize, quantize
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tercel.inference.graph import Graph, Tensor
 from tercel.inference.ops.detection import DETECTION_POSTPROCESS
 from tercel.inference.ops.registry import evaluate

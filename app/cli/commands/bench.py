@@ -28,7 +28,7 @@ def command(
         raise UsageError(f"--against is {against!r}; give litert, the only rival.")
     from tercel.app.tools import benchmark
     from tercel.app.tools.tensors import files as tensor_files
-    from tercel.inference.formats.tflite import read_model
+    from tercel.inference.formats import read_model
     from tercel.inference.run.plans import plan_network
     from tercel.inference.run.runner import Runner
     from tercel.models.fetch.sources import model_file

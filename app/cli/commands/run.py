@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Run any network on tensors from files or on a photo, and write each output to NAME.npy."""
     from tercel.app.tools.tensors import files as tensor_files
-    from tercel.inference.formats.tflite import read_model
+    from tercel.inference.formats import read_model
     from tercel.inference.network import load
     from tercel.models.fetch.sources import model_file
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tercel.app.detection.variants import ModelVariants
 from tercel.common.errors import TercelError, UsageError
 from tercel.common.types import Size
-from tercel.inference.formats.tflite import Model
+from tercel.inference.formats import Model
 from tercel.inference.graph import Graph
 from tercel.inference.passes.free_axes import enlarged, has_free_axes
 from tercel.inference.passes.specialize import specialize

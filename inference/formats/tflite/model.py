@@ -1,17 +1,14 @@
 """A whole model file: its graphs, signatures and metadata."""
 
-import os
 import struct
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from tercel.common.errors import ModelError, UsageError
-from tercel.inference.formats.others import verdict
+from tercel.common.errors import ModelError
+from tercel.inference.formats.model import Model
 from tercel.inference.formats.tflite.flatbuffer import DamagedError, Flatbuffer, Table
 from tercel.inference.formats.tflite.subgraphs import Subgraph, SubgraphReader, pick
 from tercel.inference.formats.tflite.tensors import TensorReader
 from tercel.inference.graph import Graph, Tensor
-from tercel.inference.limits import check_memory
 from tercel.inference.ops.support import check_operators
 
 # Field ids of Model, SignatureDef, and the (name, index) pairs of TensorMap and Metadata.
@@ -19,29 +16,16 @@ _OPCODES, _SUBGRAPHS, _BUFFERS, _METADATA, _SIGNATURES = 1, 2, 4, 6, 7
 _INPUTS, _OUTPUTS, _KEY, _SUBGRAPH_INDEX = 0, 1, 2, 4
 _NAME, _INDEX = range(2)
 
-_IDENTIFIER = b"TFL3"
-
 
 @dataclass(eq=False)
-class Model:
-    name: str  # for messages
-    content: bytes = field(repr=False)
-    graph: Graph = field(repr=False)  # the first subgraph, named by its signature if it has one
-    signatures: dict[str, Graph] = field(repr=False)
-    metadata: dict[str, bytes] = field(repr=False)
+class TfliteModel(Model):
+    """Its `graph` is the first subgraph, named by its signature if it has one."""
+
     # The same graphs as the file lists them, by signature. The first is also under None.
     subgraphs: dict[str | None, Subgraph] = field(repr=False)
 
 
-def read_model(source: str | os.PathLike[str] | bytes) -> Model:
-    """Read a model from a path or from a file's bytes. Raises `ModelError` if that fails."""
-    if isinstance(source, bytes | bytearray | memoryview):
-        name, content = "the model", bytes(source)
-        _check_identifier(name, content)
-    elif isinstance(source, str | os.PathLike):
-        name, content = os.fspath(source), _read_file(Path(source))
-    else:
-        raise UsageError(f"a model is a path or a file's bytes, not {type(source).__name__}.")
+def read_tflite(name: str, content: bytes) -> TfliteModel:
     try:
         return _parse(name, content)
     except (DamagedError, struct.error) as error:
@@ -51,27 +35,7 @@ def read_model(source: str | os.PathLike[str] | bytes) -> Model:
         ) from None
 
 
-def _read_file(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            head = file.read(256)
-            _check_identifier(str(path), head)
-            check_memory(os.fstat(file.fileno()).st_size, str(path))
-            if not file.seekable():
-                return head + file.read()
-        return path.read_bytes()
-    except OSError as error:
-        raise ModelError(
-            f"cannot read the model {path} ({error.strerror}); give the path of a .tflite file."
-        ) from None
-
-
-def _check_identifier(name: str, head: bytes) -> None:
-    if head[4:8] != _IDENTIFIER:
-        raise ModelError(f"{name} {verdict(name, head)}.")
-
-
-def _parse(name: str, content: bytes) -> Model:
+def _parse(name: str, content: bytes) -> TfliteModel:
     root = Flatbuffer(content).root()
     tensors = TensorReader(root.tables(_BUFFERS))
     reader = SubgraphReader(root.tables(_SUBGRAPHS), root.tables(_OPCODES), tensors)
@@ -97,7 +61,7 @@ def _parse(name: str, content: bytes) -> Model:
         root.file.spend(len(data))
         metadata[entry.text(_NAME)] = bytes(data)
     listed = {None: main} | {table.text(_KEY): subgraphs[i] for i, table in definitions}
-    return Model(name, content, graph, signatures, metadata, listed)
+    return TfliteModel(name, ".tflite", content, graph, signatures, metadata, listed)
 
 
 def _names_in(signature: Table, side: int, subgraph: Subgraph) -> dict[str, Tensor]:

@@ -10,7 +10,7 @@ import tercel
 from tercel.app.tools.evaluation.accuracy import evaluate
 from tercel.app.tools.evaluation.annotations import read_annotations
 from tercel.app.tools.inspection import recipe_text
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tercel.inference.graph import Graph
 from tercel.models.recognise.recognition import recognise
 from tests.support.corpus_models import RUNNABLE_MODELS

@@ -10,7 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import tercel
 from tercel.common.errors import ModelError
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tercel.inference.formats.tflite.schema import options_table, read_options
 from tercel.inference.ops.registry import OPERATORS
 from tests.support.agreement import assert_close, constant, one_operator, run, variable
@@ -73,7 +73,7 @@ def test_graph_metadata_and_options_are_read(tmp_path):
 def test_reading_leaves_the_tflite_package_unimported(tmp_path):
     (tmp_path / "model.tflite").write_bytes(to_tflite(convolution()))
     script = (
-        "import sys; from tercel.inference.formats.tflite import read_model;"
+        "import sys; from tercel.inference.formats import read_model;"
         "read_model('model.tflite'); sys.exit('tflite' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tercel.common.errors import ModelError
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tercel.inference.ops import control
 from tests.support import nested
 from tests.support.agreement import assert_close, run

@@ -6,7 +6,7 @@ import pytest
 import tercel
 from tercel.app.tools.inspection import recipe_text
 from tercel.inference.arithmetic import dequantize
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tercel.inference.graph import Graph
 from tercel.inference.passes.specialize import specialize
 from tercel.models.metadata import Metadata

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tercel
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tercel.inference.graph import Graph, Node, Quantization, Tensor
 from tercel.models.recipe.files import RecipeFile
 from tercel.models.recognise import families

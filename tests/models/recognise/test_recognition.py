@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tercel
-from tercel.inference.formats.tflite import read_model
+from tercel.inference.formats import read_model
 from tercel.models.recognise.recognition import recognise
 from tests.support import detectors
 from tests.support.detectors import Body, extra_rows
