@@ -22,6 +22,7 @@ def suits_byte_dots(layer: Layer, isa: Isa) -> bool:
     return (
         bool(isa.byte_depthwise_widths)
         and layer.scheme is Scheme.INT8
+        and not layer.epilogue.stores
         and layer.window.rows.size == 3
         and suits_patches(layer)
         and channels >= max(step, _LEAST_FILLED * -(-channels // step) * step)

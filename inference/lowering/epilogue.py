@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from tercel.common.types import Array
 from tercel.inference.arithmetic import ACTIVATION_BOUNDS, stored_bounds
 from tercel.inference.graph import Node
+from tercel.inference.kernels.conv.specs import REALS
 from tercel.inference.lowering.elementwise import FloatFunction
 from tercel.inference.lowering.registry import Lowering
 from tercel.inference.memory.buffers import aligned_copy
 from tercel.inference.ops.fused import CLAMPS
-from tercel.inference.ops.product import activation_of
+from tercel.inference.ops.product import Scheme, activation_of, scheme_of
 
 
 class Epilogue(Struct, frozen=True):
@@ -23,6 +24,7 @@ class Epilogue(Struct, frozen=True):
     fields: dict[str, Any]
     activation: str = ""
     residual: Array | None = None
+    stores: str = ""  # as a kernel's spec has it
 
     @classmethod
     def of(cls, parts: list[Node], lowering: Lowering) -> "Epilogue":
@@ -48,7 +50,13 @@ class Epilogue(Struct, frozen=True):
                 activation, alpha, *_ = FloatFunction.of(part)
         names = "minimum", "maximum", "residual_minimum", "residual_maximum", "alpha"
         fields = dict(zip(names, (*bounds[0], *bounds[1], alpha), strict=True))
-        return cls(output, fields, activation, residual)
+        stores = REALS if scheme_of(product) is Scheme.INT8 else ""
+        return cls(output, fields, activation, residual, stores)
+
+    @property
+    def variant(self) -> dict[str, Any]:
+        """The epilogue's part of a kernel's spec."""
+        return {"activation": self.activation, "stores": self.stores}
 
     def part(self, pixels: slice, channels: slice) -> "Epilogue":
         residual = None if self.residual is None else self.residual[pixels, channels]

@@ -92,7 +92,7 @@ def emit_layer(lowering: Lowering, layer: Layer) -> None:
     isa, image, rows, columns = lowering.isa, layer.image, layer.window.rows, layer.window.columns
     operands, length = _operands(layer, isa), layer.filters.ohwi.shape[3] * columns.size
     tile = cheapest_tile(layer, isa, operands, rows.count * columns.count, length)
-    spec = Product(layer.scheme.value, operands, tile, layer.depthwise, layer.epilogue.activation)
+    spec = Product(layer.scheme.value, operands, tile, layer.depthwise, **layer.epilogue.variant)
 
     fields: dict[str, Any] = dict.fromkeys(ProductParams._fields, 0) | layer.epilogue.params()
     params = ProductParams(**fields)._replace(

@@ -67,10 +67,10 @@ def emit_depthwise(lowering: Lowering, layer: Layer) -> None:
         return prod(count_blocks(layer, block)) * (prod(block) * (slide.size**2 + 3) + inputs + 10)
 
     block = min(isa.depthwise_blocks, key=cycles)
-    dtype, activation = layer.image.dtype.name, layer.epilogue.activation
+    dtype, variant = layer.image.dtype.name, layer.epilogue.variant
     in_words = isa.depthwise_in_words and layer.scheme is Scheme.INT8
     kind, pack = (WordDepthwise, _pack_words) if in_words else (Depthwise, _pack)
-    spec = kind(layer.scheme.value, dtype, slide.size, slide.stride, block, activation)
+    spec = kind(layer.scheme.value, dtype, slide.size, slide.stride, block, **variant)
     layout = kind, isa.lanes, layer.zero_point
     weights = shared(lowering, filters, layout, lambda: pack(layer, isa.lanes))
     params = patch_params(layer, block)._replace(weights=weights.blocks)

@@ -38,7 +38,7 @@ def _spec(layer: Layer, isa: Isa, side: int) -> Winograd:
     scheme, image = layer.scheme, layer.image
     operands = FLOATS if scheme is Scheme.FLOAT else isa.for_words
     tile = cheapest_tile(layer, isa, operands, _squares(layer, side), image.shape[3])
-    return Winograd(scheme.value, image.dtype.name, operands, tile, side, layer.epilogue.activation)
+    return Winograd(scheme.value, image.dtype.name, operands, tile, side, **layer.epilogue.variant)
 
 
 def winograd_side(lowering: Lowering, layer: Layer) -> int:

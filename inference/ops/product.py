@@ -3,6 +3,9 @@
 Dynamic-range products (float input, int8 weights) quantise the input asymmetrically on every run:
 per image for convolutions and per row for matrix products, whatever the file's options ask.
 Depthwise and transposed convolutions dequantise the weights instead, which is more accurate.
+
+An 8-bit product may have a float output. Its sums, with their int32 bias, are then scaled to real
+values and not rounded.
 """
 
 from collections.abc import Callable
@@ -22,7 +25,7 @@ _DEQUANTIZE_WEIGHTS = ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")  # rather than qua
 
 class Scheme(Enum):
     FLOAT = "f32"
-    INT8 = "i8"  # int8 or uint8 throughout, with sums that wrap at 32 bits
+    INT8 = "i8"  # 8-bit input and weights, with sums that wrap at 32 bits
     INT16 = "i16"  # int16 activations, with exact sums
     DYNAMIC = "dynamic"
 
@@ -32,6 +35,8 @@ _SCHEMES = {  # by the types of input, weights and output
     ("float32", "int8", "float32"): Scheme.DYNAMIC,
     ("int8", "int8", "int8"): Scheme.INT8,
     ("uint8", "uint8", "uint8"): Scheme.INT8,
+    ("int8", "int8", "float32"): Scheme.INT8,
+    ("uint8", "int8", "float32"): Scheme.INT8,
     ("int16", "int8", "int16"): Scheme.INT16,
     ("int16", "int16", "int16"): Scheme.INT16,
 }
@@ -80,7 +85,7 @@ def check_product(node: Node, channel_axis: int) -> None:
             per_channel = tensor is weights and quantization.axis == channel_axis
             node.require(per_channel, f"tensor {tensor.name!r} has scales along the wrong axis")
             node.require(not quantization.zero_points.any(), "per-channel zero points must be 0")
-        if tensor.dtype == np.int16 or (tensor is weights and scheme is not Scheme.INT8):
+        if tensor.dtype == np.int16 or (tensor is weights and scheme is Scheme.INT16):
             node.require(tensor.zero_point == 0, f"the zero point of {tensor.name!r} must be 0")
     if bias := bias_of(node):
         node.require(bias.size == channels, f"it has {bias.size} biases for {channels} channels")
@@ -108,8 +113,9 @@ def weight_scales(weights: Tensor) -> Array:
 
 
 def rescale_ratios(node: Node) -> Array:
+    """What turns each channel's sums into steps of the output, or real values if it is float."""
     data, weights = factors_of(node)
-    return data.scale * weight_scales(weights).astype(np.float64) / node.output.scale
+    return data.scale * weight_scales(weights).astype(np.float64) / (node.output.scale or 1.0)
 
 
 def run_product(
@@ -125,7 +131,8 @@ def run_product(
     offsets = 0 if bias is None else bias.reshape(-1)
     if scheme is Scheme.DYNAMIC and node.op not in _DEQUANTIZE_WEIGHTS:
         stored, scale, zero_point = arithmetic.quantize_rows(x.reshape(len(x), x[:1].size))
-        sums = multiply((stored - zero_point).reshape(x.shape).astype(float), w.astype(float))
+        centred = (stored - zero_point).reshape(x.shape).astype(float)
+        sums = multiply(centred, w.astype(float) - weights.zero_point)
         scale = scale.reshape(-1, *[1] * (sums.ndim - 1))
         real = sums.astype(np.float32) * scale * weight_scales(weights)
         return arithmetic.activate(real + offsets, activation_of(node))
@@ -138,4 +145,7 @@ def run_product(
     sums = sums + offsets
     if scheme is Scheme.INT8:
         sums = sums.astype(np.int64).astype(np.int32)
+    if node.output.dtype == np.float32:
+        real = sums.astype(np.float32) * arithmetic.multiplier(rescale_ratios(node))
+        return arithmetic.activate(real, activation_of(node))
     return arithmetic.requantize(sums, rescale_ratios(node), node.output, activation_of(node))

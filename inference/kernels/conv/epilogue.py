@@ -18,7 +18,7 @@ def finish(
     isa: Isa, spec: Convolution, p: Fields, reals: Grid, pixels: list[Value], channel: Value
 ) -> None:
     """Store float32 values, which are in steps of the output if it is quantised, in row order."""
-    if spec.scheme == "i8":
+    if spec.scheme == "i8" and not spec.stores:
         results = _as_bytes(isa, p, reals)
     elif spec.scheme == "i16":
         low, high = p.low.to(np.float32), p.high.to(np.float32)

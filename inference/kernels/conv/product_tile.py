@@ -105,8 +105,9 @@ class Panel:
         if spec.scheme == "dynamic":
             shift = self.p.blank.to(np.int32)
             zeros = [code.load(self.range_of(pixel) + 4, np.int32) + shift for pixel in pixels]
-            return {(row, v): start[v] * zeros[row] for row, v in self.cells}
-        sums = {(row, v): Variable(start[v]) for row, v in self.cells}
+            sums = {(row, v): Variable(start[v] * zeros[row]) for row, v in self.cells}
+        else:
+            sums = {(row, v): Variable(start[v]) for row, v in self.cells}
         if _sums_windows(spec):
             with code.when(self.p.row_factor.differs(0)):
                 for (row, _), total in sums.items():
@@ -128,7 +129,7 @@ class Panel:
 
 def _sums_windows(spec: Product) -> bool:
     holds_any_weight = spec.operands.weights == "int16" or spec.operands.saturates
-    return spec.scheme == "i8" and not holds_any_weight and not spec.depthwise
+    return spec.scheme in ("i8", "dynamic") and not holds_any_weight and not spec.depthwise
 
 
 def _repeat_last(entries: Value, count: Value, together: int) -> None:

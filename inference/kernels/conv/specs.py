@@ -5,6 +5,8 @@ from typing import NamedTuple
 from tercel.inference.kernels.simd.portable import Operands, Tile
 from tercel.inference.kernels.specs import Address, Spec
 
+REALS = "reals"  # float32, from integer sums
+
 
 class ProductParams(NamedTuple):
     """A unit is an output pixel. A matrix product is an image one row high."""
@@ -91,12 +93,13 @@ class Product(Spec, frozen=True):
     tile: Tile
     depthwise: bool = False
     activation: str = ""
+    stores: str = ""  # what the epilogue makes, if the scheme does not say: `REALS`
 
     @property
     def name(self) -> str:
         kind = "depthwise" if self.depthwise else "conv"
         parts = kind, self.scheme, self.tile.name, "small" * self.operands.saturates
-        return "_".join(filter(None, [*parts, self.activation.lower()]))
+        return "_".join(filter(None, [*parts, self.activation.lower(), self.stores]))
 
 
 class PatchParams(NamedTuple):
@@ -161,6 +164,7 @@ class Winograd(Spec, frozen=True):
     tile: Tile
     side: int
     activation: str = ""
+    stores: str = ""
 
     @property
     def block(self) -> tuple[int, int]:
@@ -169,7 +173,7 @@ class Winograd(Spec, frozen=True):
     @property
     def name(self) -> str:
         parts = f"winograd{self.side}", self.scheme, self.tile.name, self.activation.lower()
-        return "_".join(filter(None, parts))
+        return "_".join(filter(None, [*parts, self.stores]))
 
 
 class Depthwise(Spec, frozen=True):
@@ -182,11 +186,13 @@ class Depthwise(Spec, frozen=True):
     stride: int
     block: tuple[int, int]
     activation: str = ""
+    stores: str = ""
 
     @property
     def name(self) -> str:
         kind, block = f"depthwise{self.size}s{self.stride}", "{}x{}".format(*self.block)
-        return "_".join(filter(None, [kind, self.scheme, block, self.activation.lower()]))
+        parts = kind, self.scheme, block, self.activation.lower(), self.stores
+        return "_".join(filter(None, parts))
 
 
 class WordDepthwise(Depthwise, frozen=True):
