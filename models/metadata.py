@@ -1,4 +1,4 @@
-"""What a model file says about itself: TFLite metadata, and the files packed behind the model."""
+"""What a model file says about itself: its metadata, and the files packed behind the model."""
 
 import ast
 import io
@@ -8,12 +8,14 @@ import re
 import struct
 import zipfile
 import zlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from msgspec import Struct, field
 
 from tercel.common.types import Array
+from tercel.inference.formats import Model
 from tercel.inference.formats.tflite.flatbuffer import DamagedError, Flatbuffer, Table
 
 logger = logging.getLogger(__name__)
@@ -22,9 +24,10 @@ MAX_PACKED_BYTES = 4 << 20
 _NORMALISATION = 1  # ProcessUnitOptions
 _LABEL_FILES = (2, 3)  # AssociatedFileType: axis labels and value labels
 _ULTRALYTICS_FILES = ("metadata.json", "meta.txt")  # the second holds a Python dict
+_LITERALS = {"names", "stride", "imgsz", "kpt_shape", "end2end"}  # in ONNX; the rest is text
 _DAMAGE = (
     *(struct.error, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(DamagedError, ValueError, SyntaxError, LookupError, TypeError),
+    *(DamagedError, ValueError, SyntaxError, LookupError, TypeError, MemoryError),
 )
 
 
@@ -51,21 +54,21 @@ class Metadata(Struct):
     ultralytics: dict[str, Any] = field(default_factory=dict)
 
 
-def read_metadata(content: bytes, flatbuffer: bytes | None) -> Metadata:
-    """Read a file's TFLITE_METADATA entry and packed files. Damaged parts only give a warning."""
+def read_metadata(model: Model) -> Metadata:
+    """Damaged parts only give a warning."""
     metadata = Metadata()
-    for read, source in ((_read_flatbuffer, flatbuffer), (_read_packed_files, content)):
+    for read in (_read_flatbuffer, _read_properties, _read_packed_files):
         try:
-            if source:
-                read(bytes(source), metadata)
+            read(model, metadata)
         except _DAMAGE as error:
             logger.warning("Part of the model's metadata is damaged and is not used (%s).", error)
     return metadata
 
 
-def _read_flatbuffer(buffer: bytes, metadata: Metadata) -> None:
+def _read_flatbuffer(model: Model, metadata: Metadata) -> None:
     """Field ids are those of metadata_schema.fbs."""
-    subgraphs = Flatbuffer(buffer).root().tables(3)
+    buffer = model.metadata.get("TFLITE_METADATA")
+    subgraphs = Flatbuffer(bytes(buffer)).root().tables(3) if buffer else []
     if not subgraphs:
         return
     subgraph = subgraphs[0]
@@ -103,10 +106,38 @@ def _read_decoding(root: Table) -> AnchorDecoding | None:
     )
 
 
-def _read_packed_files(content: bytes, metadata: Metadata) -> None:
-    if not zipfile.is_zipfile(io.BytesIO(content)):
+def _read_properties(model: Model, metadata: Metadata) -> None:
+    """Ultralytics writes each value into an ONNX file as Python prints it.
+
+    The YOLOv5 and YOLOv9 repositories write only `stride` and `names`.
+    """
+    if "names" not in model.metadata:
         return
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+    record: dict[str, Any] = {}
+    for key, value in model.metadata.items():
+        if len(value) > MAX_PACKED_BYTES:
+            raise ValueError(f"{key} is over {MAX_PACKED_BYTES >> 20} MB")
+        record[key] = bytes(value).decode(errors="replace")
+    if "stride" in record:
+        metadata.ultralytics = record  # now, so that it tells the task even if a name is damaged
+    for key in record.keys() & _LITERALS:
+        record[key] = ast.literal_eval(record[key])
+    metadata.labels = _class_names(record)
+
+
+def _class_names(record: Mapping[str, Any]) -> list[str]:
+    names = record["names"]
+    if isinstance(names, dict):
+        names = [names[key] for key in sorted(names, key=int)]
+    if not isinstance(names, list | tuple):
+        raise ValueError("its names are not a list")
+    return [str(name) for name in names]
+
+
+def _read_packed_files(model: Model, metadata: Metadata) -> None:
+    if not zipfile.is_zipfile(io.BytesIO(model.content)):
+        return
+    with zipfile.ZipFile(io.BytesIO(model.content)) as archive:
 
         def text(name: str) -> str:
             if archive.getinfo(name).file_size > MAX_PACKED_BYTES:
@@ -119,10 +150,7 @@ def _read_packed_files(content: bytes, metadata: Metadata) -> None:
                 parse = json.loads if name.endswith(".json") else ast.literal_eval
                 record = parse(text(name))
                 if isinstance(record, dict) and "names" in record:
-                    names = record["names"]
-                    if isinstance(names, dict):
-                        names = [names[key] for key in sorted(names, key=int)]
-                    metadata.ultralytics, metadata.labels = record, [str(name) for name in names]
+                    metadata.ultralytics, metadata.labels = record, _class_names(record)
                     return
         declared = [name for name in metadata.label_files if name in packed]
         by_name = [name for name in packed if re.search(r"(label|class).*\.txt$", name, re.I)]

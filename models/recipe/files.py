@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from tercel.common.text import read_text
 from tercel.common.typed_files import FileReader, kinds_of, parse_yaml, refusal
+from tercel.inference.formats import SUFFIXES
 from tercel.models.recipe.settings import Choice, InputRecipe, NmsRecipe, OutputRecipe, RecipeError
 
 FORMAT = 1
@@ -41,7 +42,7 @@ class RecipeFile(Struct, frozen=True):
         moved = self.beside(PureWindowsPath(self.model).name)
         if isfile(moved):  # the recipe and the model were copied to another folder together
             return moved
-        return path if path.suffix == ".tflite" else self.model
+        return path if path.suffix in SUFFIXES else self.model
 
 
 def is_recipe(name: str | PathLike[str]) -> bool:

@@ -94,7 +94,9 @@ class OutputRecipe(msgspec.Struct, frozen=True, kw_only=True):
 
     tensors: tuple[OutputTensor, ...]
     classes: Count | None = None  # needed only where no `scores` column tells it
+    class_ids: Literal["own", "coco-90"] = "own"  # coco-90 spreads 80 classes over an SSD's ids
     score_scale: Positive = 1.0  # divides scores and objectness, before any activation
+    score_power: Positive = 1.0  # raises the finished score
     activation: Literal["none", "sigmoid", "softmax"] = "none"
     box: BoxCoding = "centre-size"
     order: Literal["xy", "yx"] = "xy"

@@ -63,6 +63,8 @@ def find_dense(evidence: Evidence, index: int) -> Dense | None:
     extents = [extent for extent in tensor.shape if extent != 1]
     if evidence.selects_rows or len(extents) != 2 or tensor.dynamic:
         return None
+    if evidence.has_query_decoder:
+        return None
     own_strides = evidence.strides_of(evidence.levels)
     found = []
     for channels_first in (True, False):

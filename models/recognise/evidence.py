@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tercel.common.errors import ModelError, TercelError
+from tercel.common.errors import TercelError
 from tercel.common.types import Array
 from tercel.inference.formats import Model
 from tercel.inference.graph import Graph, Tensor
@@ -14,17 +14,21 @@ from tercel.inference.ops.detection import DETECTION_POSTPROCESS
 from tercel.inference.ops.registry import evaluate_graph
 from tercel.inference.passes.specialize import specialize
 from tercel.models.metadata import Metadata, read_metadata
-from tercel.models.recipe.settings import InputRecipe, Layout, RecipeError
+from tercel.models.recipe.settings import InputRecipe, RecipeError
 from tercel.models.recognise.heads import find_heads, group_by_level, tail_of
+from tercel.models.recognise.picture_graph import (
+    NotADetectorError,
+    layout_of,
+    picture_graph,
+    picture_input,
+    size_of,
+)
 
-NMS_OPS = {"NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"}
-MIN_SIDE = 16
+__all__ = ["NMS_OPS", "Evidence", "NotADetectorError"]
+
+NMS_OPS = {"NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "BATCHED_NMS"}
 # The outputs of these operators are not spaced by their inputs' quantisation step.
 _HIDES_STEPS = {"LOGISTIC", "SOFTMAX", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
-
-
-class NotADetectorError(ModelError):
-    """The model is sound, but Tercel cannot use it to detect objects."""
 
 
 class Evidence:
@@ -38,17 +42,13 @@ class Evidence:
         self.only_shape = self.outputs[0].shape if len(self.outputs) == 1 else ()
         self.ops = {node.op for node in graph.nodes}
         self.input = picture_input(name, graph)
-        shape = self.input.shape
-        self.layout: Layout = "NHWC" if shape[3] in (1, 3) else "NCHW"
-        self.size, self.channels = (shape[2], shape[1]), shape[3]
-        if self.layout == "NCHW":
-            self.size, self.channels = (shape[3], shape[2]), shape[1]
+        self.layout, self.size = layout_of(self.input), size_of(self.input)
+        self.channels = self.input.shape[self.layout.index("C")]
 
     @classmethod
     def of(cls, model: Model) -> "Evidence":
-        picture_input(model.name, model.graph)  # before `specialize`, which may fail on a free size
-        metadata = read_metadata(model.content, model.metadata.get("TFLITE_METADATA"))
-        return cls(model.name, specialize(model.graph), metadata)
+        graph = picture_graph(model.name, model.graph)
+        return cls(model.name, specialize(graph), read_metadata(model))
 
     def check_input(self, spec: InputRecipe) -> None:
         if spec.shape_for(self.size) != self.input.shape:
@@ -83,12 +83,13 @@ class Evidence:
         """Whether the graph picks its own best candidates."""
         return not self.ops.isdisjoint({"TOPK_V2", DETECTION_POSTPROCESS, *NMS_OPS})
 
-    @property
+    @cached_property
     def has_query_decoder(self) -> bool:
         """Whether a transformer comes after the last convolutions, as in the DETR families."""
         if self.metadata.ultralytics.get("head") == "RTDETRDecoder":
             return True
-        nodes = self.tail.nodes if self.tail and "TOPK_V2" in self.ops else []
+        lists_boxes = any(len(t.shape) == 3 and t.shape[2] == 4 for t in self.outputs)
+        nodes = self.tail.nodes if ("TOPK_V2" in self.ops or lists_boxes) and self.tail else []
         return sum(node.op in ("FULLY_CONNECTED", "BATCH_MATMUL") for node in nodes) > 8
 
     def stride_of(self, rows: int, columns: int) -> int | None:
@@ -136,25 +137,3 @@ class Evidence:
                     pending += sources
             steps[name] = step
         return steps
-
-
-def picture_input(name: str, graph: Graph) -> Tensor:
-    tensors = list(graph.inputs.values())
-    shape = tensors[0].shape if len(tensors) == 1 else ()
-    if len(shape) == 4 and (shape[3] in (1, 3) or shape[1] in (1, 3)):
-        sides = shape[1:3] if shape[3] in (1, 3) else shape[2:]
-        if shape[0] != 1:
-            raise NotADetectorError(
-                f"{name} takes {shape[0]} pictures at once; export it with a batch size of 1."
-            )
-        if min(sides) >= MIN_SIDE:
-            return tensors[0]
-        if -1 in (tensors[0].shape_signature or ())[1:]:
-            raise NotADetectorError(
-                f"{name} leaves the size of its input open; export it for a fixed size."
-            )
-    shapes = ", ".join(str(list(t.shape_signature or t.shape)) for t in tensors) or "nothing"
-    raise NotADetectorError(
-        f"{name} is not an object detector, since it takes {shapes} and not one picture;"
-        " run it on a .npy or text file for each input, with `tercel run`."
-    )

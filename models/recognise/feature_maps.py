@@ -44,6 +44,11 @@ def output_maps(evidence: Evidence, *, flattened: bool = False) -> list[Map]:
     return sorted(maps, key=lambda found: found.stride)
 
 
+def is_like_picodet(evidence: Evidence) -> bool:
+    """Of paired maps. NanoDet has three levels or joins its four, and is built on leaky ReLU."""
+    return len(evidence.outputs) == 8 and "LEAKY_RELU" not in evidence.ops
+
+
 def propose_paired(evidence: Evidence, family: str, reason: str, bins: int) -> Proposal | None:
     """For a model with a map of binned distances and a map of class scores for each level."""
     box_channels = 4 * bins

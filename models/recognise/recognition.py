@@ -59,7 +59,9 @@ class Recognition(Struct, frozen=True):
         matters = {
             "input.pad": self.recipe.input.fit != "stretch",
             "output.classes": not any("scores" in tensor.columns for tensor in output.tensors),
+            "output.class_ids": output.class_ids != "own",
             "output.score_scale": output.score_scale != 1,
+            "output.score_power": output.score_power != 1,
             "output.units": output.box in DECODED_BOXES,
             "output.order": output.box != "cell",
             "output.bins": output.box == "distances",

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tercel.common.types import Array, Size
 from tercel.inference.arithmetic import dequantize
@@ -27,14 +28,14 @@ from tercel.models.recipe.settings import (
 )
 from tercel.models.recognise.dense import only_dense
 from tercel.models.recognise.evidence import NMS_OPS, Evidence
-from tercel.models.recognise.heads import body_of, head_name, tail_of
+from tercel.models.recognise.heads import body_of, find_heads, head_name, tail_of
 
 
 class Cut(Struct, frozen=True):
     """A body, with the recipe for its outputs.
 
-    `nms` is how the tail itself picks rows. `deferred` names the heads that hold only boxes, which
-    need computing only for the rows that score.
+    `nms` is how the tail itself picks rows. `deferred` names the heads that hold only boxes or
+    key points, which need computing only for the rows that score.
     """
 
     body: Graph
@@ -55,7 +56,11 @@ def propose_cuts(evidence: Evidence, recipe: Recipe) -> Iterator[Cut]:
         return _before_post_process(evidence.graph, operators[0])
     decodes = recipe.output.box in DECODED_BOXES or recipe.family == "yolox"
     strides = () if evidence.has_query_decoder else evidence.strides_of(evidence.levels)
-    if not (decodes and strides and len({len(level) for level in evidence.levels}) == 1):
+    if not strides or len({len(level) for level in evidence.levels}) > 1:
+        return iter(())
+    if recipe.family in ("picodet", "yunet"):
+        return _before_flattening(evidence, recipe)
+    if not decodes:
         return iter(())
     if len(evidence.levels[0]) == 1:
         return _anchor_based(evidence, recipe, strides)
@@ -98,6 +103,23 @@ def _before_post_process(graph: Graph, node: Node) -> Iterator[Cut]:
     yield Cut(body, tail, output, nms, description, anchors=stored)
 
 
+def _before_flattening(evidence: Evidence, recipe: Recipe) -> Iterator[Cut]:
+    """For a tail that only splits and flattens the heads, and takes the sigmoid of the scores."""
+    columns: dict[Tensor, list[Column]] = {}
+    for tensor in recipe.output.tensors:
+        heads = find_heads(evidence.graph, [evidence.outputs[tensor.index]])
+        if len(heads) != 1:
+            return
+        columns.setdefault(heads[0], []).extend(tensor.columns)
+    for order in (-1, 1):  # PicoDet has one convolution for both scores and boxes
+        tensors = tuple(
+            OutputTensor(evidence.heads.index(head), tuple(held[::order]))
+            for head, held in columns.items()
+        )
+        output = replace(recipe.output, tensors=tensors, activation="sigmoid")
+        yield _at_heads(evidence, output, _suppressions(evidence, recipe)[0])
+
+
 def _anchor_free(evidence: Evidence, recipe: Recipe, strides: tuple[int, ...]) -> Iterator[Cut]:
     """YOLOv8 has a convolution for boxes and one for scores; YOLOX has one more, for objectness."""
     first = evidence.levels[0]
@@ -118,9 +140,8 @@ def _anchor_free(evidence: Evidence, recipe: Recipe, strides: tuple[int, ...]) -
         # Tensors are listed level by level, which is how a recipe pairs them.
         tensors = tuple(OutputTensor(evidence.heads.index(h), (r,)) for h, r in by_head.items())
         output = OutputRecipe(tensors=tensors, activation="sigmoid", strides=strides, **coding)
-        deferred = tuple(head_name(t.index) for t in tensors if t.columns == ("box",))
         for nms in _suppressions(evidence, recipe):
-            yield _at_heads(evidence, output, nms, deferred)
+            yield _at_heads(evidence, output, nms)
 
 
 def _suppressions(evidence: Evidence, recipe: Recipe) -> list[NmsRecipe]:
@@ -163,10 +184,10 @@ def _anchor_based(evidence: Evidence, recipe: Recipe, strides: tuple[int, ...]) 
         yield _at_heads(evidence, output, _suppressions(evidence, recipe)[0])
 
 
-def _at_heads(
-    evidence: Evidence, output: OutputRecipe, nms: NmsRecipe, deferred: tuple[str, ...] = ()
-) -> Cut:
+def _at_heads(evidence: Evidence, output: OutputRecipe, nms: NmsRecipe) -> Cut:
     assert evidence.tail is not None
+    places = (tensor for tensor in output.tensors if set(tensor.columns) <= {"box", "keypoints"})
+    deferred = tuple(head_name(tensor.index) for tensor in places)
     body = body_of(evidence.graph, evidence.heads)
     description = f"at its {len(evidence.heads)} head convolutions"
     return Cut(body, evidence.tail, output, nms, description, deferred)

@@ -114,7 +114,8 @@ class _Selector:
         self._softmax = spec.activation == "softmax"
         # No product of two probabilities passes unless each does, so one field is enough to sift.
         self._sieve = next(iter(scoring.values()))
-        self._lowest = self._sieve.lowest_passing(score)
+        self._power = spec.score_power
+        self._lowest = self._sieve.lowest_passing(score ** (1 / self._power))
 
     def __call__(self, outputs: Mapping[str, Array]) -> _Hits | None:
         readers = self.readers
@@ -129,6 +130,8 @@ class _Selector:
             table = readers["scores" if "scores" in readers else "score"].rows(outputs, rows)
             if "objectness" in readers:
                 table = table * readers["objectness"].rows(outputs, rows)
+        if self._power != 1:
+            table = table**self._power
 
         # Scores are compared as they will be reported, in float32.
         if self._multi_label:
@@ -182,7 +185,7 @@ class Decoder:
         self._deferred = set(deferred)
         self._wanted = None
         if classes is not None:  # the last entry stands for every higher id
-            self._wanted = np.isin(np.arange(max(classes) + 2), list(classes))
+            self._wanted = np.isin(np.arange(max(classes, default=0) + 2), list(classes))
         points = (
             np.empty((0, layout.spec.keypoints, 2), np.float32) if layout.spec.keypoints else None
         )
@@ -218,10 +221,10 @@ class Decoder:
     def _masks(self, found: Mapping[_Selector, _Hits]) -> dict[str, Array]:
         masks = {}
         for selector, hits in found.items():
-            field = selector.part.fields["box"]
-            if field.output in self._deferred:
-                masks[field.output] = mask = np.zeros(field.tensor.shape[1:3], bool)
-                mask.put(hits.rows, True)
+            for field in selector.part.fields.values():
+                if field.output in self._deferred:
+                    masks[field.output] = mask = np.zeros(field.tensor.shape[1:3], bool)
+                    mask.put(hits.rows, True)
         return masks
 
     def _decode(self, found: Mapping[_Selector, _Hits], outputs: Mapping[str, Array]) -> Detections:

@@ -77,6 +77,8 @@ def _plant_objects(layout: OutputLayout, shapes: dict[str, tuple[int, ...]]) -> 
             rows[1], classes[1], codes[1] = neighbour, classes[0], codes[0]
             views["scores"][rows[0], classes[0] - 1] = stored(0.975)
         views["box"][rows] = codes
+        if (points := views.get("keypoints")) is not None:
+            points[rows] = [[random.uniform(-2, 2) for _ in points[0]] for _ in rows]
         views["scores"][rows, classes] = stored(scores[: len(rows)])
         if "objectness" in views:
             views["objectness"][rows] = stored(0.9)
@@ -85,6 +87,11 @@ def _plant_objects(layout: OutputLayout, shapes: dict[str, tuple[int, ...]]) -> 
 
 def _same(ours: Detections, theirs: Detections, side: int) -> bool:
     if not len(ours.scores) or not np.array_equal(ours.class_ids, theirs.class_ids):
+        return False
+    if theirs.keypoints is not None and (
+        ours.keypoints is None
+        or not np.allclose(ours.keypoints, theirs.keypoints, _OF_COORDINATE, _OF_INPUT * side)
+    ):
         return False
     reach = np.abs(ours.boxes).reshape(-1, 2, 2).max(axis=1)[:, [0, 1, 0, 1]]
     close = np.abs(ours.boxes - theirs.boxes) <= _OF_INPUT * side + _OF_COORDINATE * reach

@@ -100,4 +100,6 @@ def _stored_values(spec: InputRecipe, tensor: Tensor) -> Array:
 
 
 def _look_up(pixels: Array, table: Array) -> Array:
+    if table.dtype == np.float16:  # which older versions of OpenCV lack
+        return _look_up(pixels, table.view(np.uint16)).view(np.float16)
     return cv2.LUT(pixels, table[None]).reshape(pixels.shape)

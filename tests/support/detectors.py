@@ -212,17 +212,50 @@ def with_nms_operator(like_yolov7=False):
     return _listed(body, boxes, rows, kept, classes, like_yolov7)
 
 
-def rt_detr():
-    """Its decoder is a stand-in: a run of matrix products that change nothing."""
-    body = Body()
+def queries(body, *, by_top_k=True, **options):
+    """The box and scores of one query. The decoder is a run of products that change nothing."""
     g = body.g
-    boxes, scores = yolov8_tables(body, bins=1)
-    _, queries = g.topk_v2(g.reshape(g.reduce_max(scores, [2]), [-1]), 1)
-    boxes, scores = (g.gather(table, queries, axis=1) for table in (boxes, scores))
+    boxes, scores = yolov8_tables(body, bins=1, **options)
+    best = g.reduce_max(scores, [2])
+    rows = g.topk_v2(g.reshape(best, [-1]), 1)[1] if by_top_k else g.arg_max(best, 1)
+    boxes, scores = (g.gather(table, rows, axis=1) for table in (boxes, scores))
     for _ in range(12):
         boxes = g.batch_matmul(boxes, np.eye(4))
+    return boxes, scores
+
+
+def rt_detr():
+    body = Body()
+    g = body.g
+    boxes, scores = queries(body)
     best, pairs = g.topk_v2(g.reshape(scores, [-1]), 3)
     return _listed(body, boxes, g.floor_div(pairs, 3), best, g.floor_mod(pairs, 3))
+
+
+def deim():
+    """Its second input is the width and height to which it scales its boxes."""
+    body = Body((160, 96), layout="NCHW")
+    g = body.g
+    size = g.cast(g.input("orig_target_sizes", [1, 2], "int64"), dtype="float32")
+    boxes, scores = queries(body, corners=True)
+    boxes = g.mul(boxes, g.concatenation([size, size], axis=1))
+    best, pairs = g.topk_v2(g.reshape(scores, [1, -1]), 3)
+    boxes = g.gather(g.reshape(boxes, [-1, 4]), g.floor_div(pairs, 3))
+    return g.build(labels=g.floor_mod(pairs, 3), boxes=boxes, scores=best)
+
+
+def detr(*, softmax, classes=3, masked=False):
+    """With `softmax`, a last logit of 0 stands for no object."""
+    body = imagenet_body(classes=classes) if softmax or classes == 91 else Body(layout="NCHW")
+    g = body.g
+    boxes, scores = queries(body, by_top_k=not softmax)
+    if masked:
+        mask = g.cast(g.input("pixel_mask", [1, 8, 8], "int64"), dtype="float32")
+        scores = g.mul(scores, g.reduce_min(mask, [1, 2]))
+    logits = body.logit_of(scores)
+    if softmax:
+        logits = g.concatenation([logits, np.zeros((1, 1, 1), np.float32)], axis=2)
+    return g.build(logits=logits, pred_boxes=boxes)
 
 
 def anchored_heads(body, strides, exponential):
@@ -292,12 +325,48 @@ def yolox(*, decoded=False, classes=3):
     return body.build(g.concatenation(tables, axis=1))
 
 
-def nanodet(*, plus=False, joined=True):
+def imagenet_body(bgr=False, **options):
+    """A body that undoes ImageNet's scaling."""
+    body = Body(layout="NCHW", **options)
+    picture = body.g.transpose(body.g._inputs["image"], [0, 2, 3, 1])
+    weights = [58.395 / 255, -57.12 / 255, 0][:: -1 if bgr else 1]
+    body.redness = body.mix(picture, [weights], (123.675 - 116.28) / 255)
+    return body
+
+
+def picodet(one_head=True):
+    """The first PicoDet has one convolution for a level's scores and boxes."""
+    body = imagenet_body()
+    boxes, scores = [], []
+    for stride in (*STRIDES, 64):
+        distances, logit = body.sides(stride)
+        logits, sides = body.class_logits(logit), body.binned(distances, stride, 8)
+        if one_head:
+            both = body.head(logits, sides)
+            logits, sides = body.columns(both, 0, 3), body.columns(both, 3, 35)
+        scores.append(body.rows([body.g.logistic(logits)], 3))
+        boxes.append(body.rows([sides], 32))
+    return body.build(*scores, *boxes)
+
+
+def yunet():
+    """Its objectness is always 0.64. Key point k lies k pixels right of the box's centre."""
     body = Body(layout="NCHW", bgr=True, std=1)
+    g, levels = body.g, []
+    for stride in STRIDES:
+        offset, size, logit = body.centred(stride)
+        centre = g.add(g.div(offset, float(stride)), 0.5)
+        points = [g.add(centre, np.float32([k / stride, 0])) for k in range(5)]
+        scores = [body.head(logit), body.mix(logit, [[0]], np.log(0.64 / 0.36))]
+        places = [body.head(centre, g.log(g.div(size, float(stride)))), body.head(*points)]
+        tables = [body.rows([each], each.shape[3]) for each in (*scores, *places)]
+        levels.append([*map(g.logistic, tables[:2]), *tables[2:]])
+    return body.build(*(table for kind in zip(*levels, strict=True) for table in kind))
+
+
+def nanodet(*, plus=False, joined=True):
+    body = imagenet_body(bgr=True)
     g = body.g
-    # Undo ImageNet's scaling, in BGR order.
-    picture = g.transpose(g._inputs["image"], [0, 2, 3, 1])
-    body.redness = body.mix(picture, [[0, -57.12 / 255, 58.395 / 255]], (123.675 - 116.28) / 255)
     boxes, scores = [], []
     for stride in (*STRIDES, 64)[: 4 if plus else 3]:
         distances, logit = body.sides(stride)

@@ -7,18 +7,18 @@ from tercel.app.detection.guesses import brief
 from tercel.common.errors import InputError
 from tercel.common.types import Array
 from tercel.models.recognise.any_network import choose_picture_input
-from tercel.models.recognise.evidence import NotADetectorError, picture_input
+from tercel.models.recognise.picture_graph import NotADetectorError, picture_input
 from tercel.models.recognise.recognition import open_model
 from tercel.preprocess.sources.capture import frames
 from tercel.preprocess.tensor.feed import Feeder
 
 logger = logging.getLogger(__name__)
 
-_PIXEL_TYPES = ("uint8", "int8", "int16", "int32", "float32")
+_PIXEL_TYPES = ("uint8", "int8", "int16", "int32", "float16", "float32")
 
 
 def read_photo(path: Path, model: str) -> Array:
-    """The photo resized and scaled for the only input of `model`, which may be a recipe."""
+    """The photo resized and scaled for the picture input of `model`, which may be a recipe."""
     opened, written = open_model(model)
     try:
         tensor = picture_input(opened.name, opened.graph)

@@ -3,7 +3,7 @@
 from tercel.models.recipe.settings import InputRecipe
 from tercel.models.recognise.dense import only_dense
 from tercel.models.recognise.evidence import Evidence
-from tercel.models.recognise.feature_maps import propose_paired
+from tercel.models.recognise.feature_maps import is_like_picodet, propose_paired
 from tercel.models.recognise.feeding import IMAGENET, choose_input
 from tercel.models.recognise.proposal import Proposal
 
@@ -16,6 +16,7 @@ def propose(evidence: Evidence) -> Proposal | None:
     proposal = _propose_joined(evidence) or propose_paired(evidence, "nanodet", reason, _BINS)
     if proposal is None:
         return None
+    proposal.likely &= not is_like_picodet(evidence)
     choose_input(proposal, evidence, NANODET_INPUT, varies=True)
     if len(proposal.settings()["output.strides"]) > 3:
         # PicoDet has four levels too, but centres its cells and keeps its outputs apart.

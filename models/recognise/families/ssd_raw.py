@@ -19,6 +19,8 @@ def propose(evidence: Evidence) -> Proposal | None:
     shapes = [[n for n in tensor.shape[:-1] if n != 1] for tensor in evidence.outputs]
     if len(shapes) != 2 or shapes[0] != shapes[1] or len(shapes[0]) != 1 or evidence.selects_rows:
         return None
+    if evidence.has_query_decoder:
+        return None
     at_rest = evidence.at_rest or [np.zeros(1)] * 2
     raw = [not values.any() for values in at_rest]
     fitting = [i for i in (0, 1) if evidence.outputs[i].shape[-1] == 4 and raw[i]]

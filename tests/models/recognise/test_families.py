@@ -60,6 +60,11 @@ CASES = {
     "raw yolov8 maps": (detectors.yolo_raw, "yolo-split", WHOLE, 2),
     "raw yolov8 maps, joined": (lambda: detectors.yolo_raw(True), "yolo-split", WHOLE, 2),
     "rt-detr": (detectors.rt_detr, "rt-detr", WHOLE, 2),
+    "deim": (detectors.deim, "deim", WHOLE, 2),
+    "detr": (lambda: detectors.detr(softmax=True, masked=True), "detr", WHOLE, 2),
+    "detr of COCO's ids": (lambda: detectors.detr(softmax=True, classes=91), "detr", WHOLE, 89),
+    "rf-detr": (lambda: detectors.detr(softmax=False, classes=91), "detr", WHOLE, 89),
+    "d-fine from transformers": (lambda: detectors.detr(softmax=False), "detr", WHOLE, 2),
     "nms as yolov7 has it": (lambda: detectors.with_nms_operator(True), "end-to-end", CUT, 2),
     "end to end": (detectors.end_to_end, "end-to-end", CUT, 2),
     "end to end in pixels": (lambda: detectors.end_to_end(pixels=True), "end-to-end", CUT, 2),
@@ -88,6 +93,9 @@ CASES = {
     "nanodet": (detectors.nanodet, "nanodet", WHOLE, 2),
     "nanodet-plus": (lambda: detectors.nanodet(plus=True), "nanodet", WHOLE, 2),
     "nanodet in six outputs": (lambda: detectors.nanodet(joined=False), "nanodet", WHOLE, 2),
+    "picodet": (detectors.picodet, "picodet", CUT, 2),
+    "picodet with two heads": (lambda: detectors.picodet(one_head=False), "picodet", CUT, 2),
+    "yunet": (detectors.yunet, "yunet", CUT, 0),
     "ssd": (detectors.ssd, "ssd", CUT, 2),
     "efficientdet": (lambda: detectors.ssd((2, 0, 3, 1), background=False), "ssd", CUT, 2),
     "ssd with regular nms": (lambda: detectors.ssd(use_regular_nms=True), "ssd", CUT, 2),
@@ -153,6 +161,16 @@ def test_key_points_follow_the_frame():
     found = tercel.Detector(content("blazeface"))(scene(512, 256, (200, 60, 340, 200)))
     assert found.labels.tolist() == ["face"]
     np.testing.assert_allclose(found.keypoints, [[(270 + 4 * k, 130) for k in range(6)]], atol=0.5)
+
+
+@pytest.mark.parametrize("as_exported", [False, True])
+def test_yunet_has_five_points_and_scores_the_geometric_mean(as_exported):
+    picture = scene(512, 256, (200, 60, 340, 200))
+    # The threshold lies above the objectness, 0.64, and below its root.
+    found = tercel.Detector(content("yunet"), score=0.75, as_exported=as_exported)(picture)
+    assert found.labels.tolist() == ["face"]
+    assert 0.75 < found.scores[0] <= 0.8
+    np.testing.assert_allclose(found.keypoints, [[(270 + 4 * k, 130) for k in range(5)]], atol=0.5)
 
 
 def test_model_makers_background_is_not_a_class():

@@ -29,12 +29,12 @@ BUILDERS = {
 
 def calibrated(graph, low, high, dtype="int8"):
     """The same network behind an 8-bit input for that range."""
-    ((name, real),) = graph.inputs.items()
+    name, real = next(iter(graph.inputs.items()))
     scale = (high - low) / 255
     quantization = Quantization.per_tensor(scale, round(-low / scale) + np.iinfo(dtype).min)
     stored = Tensor("stored", real.shape, np.dtype(dtype), quantization)
     nodes = [Node("DEQUANTIZE", [stored], [real], {}), *graph.nodes]
-    return Graph(nodes, {name: stored}, graph.outputs)
+    return Graph(nodes, graph.inputs | {name: stored}, graph.outputs)
 
 
 def fed_range(graph, metadata=None, written=None):
