@@ -7,6 +7,8 @@ import pytest
 
 from tercel.common.cores import available_cores
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before a test module imports ONNX Runtime
+
 
 @pytest.fixture(scope="session")
 def corpus():
