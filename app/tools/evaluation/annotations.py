@@ -1,4 +1,4 @@
-"""Reading a COCO annotation file, and finding its photos."""
+"""Annotated photos in COCO's terms, and reading them from a COCO annotation file."""
 
 import codecs
 from contextlib import ExitStack
@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from tercel.common.errors import TercelError
-from tercel.common.types import Array
+from tercel.common.types import Array, Size
 from tercel.preprocess.sources.ffmpeg import container
 from tercel.preprocess.sources.ffmpeg.pictures import decoder_of
 from tercel.preprocess.sources.source import SourceError
@@ -55,17 +55,24 @@ class Annotations:
     images: list[Image]
     categories: list[Category]
     objects: list[Object]
+    in_fractions: bool = False  # whether boxes are shares of their photo's sides, and not pixels
 
     def file_of(self, image: Image) -> Path:
         """Labelling tools often write a path from their own machine, so try the bare name too."""
         written = Path(image.file_name.replace("\\", "/"))
         return path if (path := self.folder / written).is_file() else self.folder / written.name
 
+    def aspect(self, image: Image) -> float:
+        """Width over height, as annotated or else as stored. 0 if unknown."""
+        width, height = image.width, image.height
+        if not width:
+            width, height = _stored_size(self.file_of(image))
+        return width / (height or 1)
+
     def read_photo(self, image: Image) -> Array:
         """Decoded by OpenCV, as for published figures: the decoder moves an int8 model's AP."""
         path = self.file_of(image)
-        if _is_too_large(path):
-            raise AnnotationError(container.too_large(str(path)))
+        _stored_size(path)  # for its check
         content = np.fromfile(path, np.uint8)
         # Tools differ on whether they annotate a photo upright or as stored. Its size tells which.
         for turning in (0, cv2.IMREAD_IGNORE_ORIENTATION):
@@ -83,19 +90,25 @@ class Annotations:
         )
 
 
-def _is_too_large(path: Path) -> bool:
-    """OpenCV tells a photo's size only by decoding it, so FFmpeg reads the header first."""
+def _stored_size(path: Path) -> Size:
+    """Zeros if unknown. Refuses a photo that is too large, which OpenCV would have to decode."""
+    width = height = 0
     with ExitStack() as resources:
         try:
             file, _ = container.open_container(path, str(path), resources)
             for stream in file.streams.video[:1]:
-                # Over the limit, FFmpeg may withhold the size and refuse to decode.
-                if (decoder := stream.codec_context) and not decoder.width:
-                    decoder_of(stream, 1, may_hold_back=False).decode(next(file.demux(stream)))
-                return bool(decoder) and decoder.width * decoder.height > container.MAX_PIXELS
-        except (SourceError, av.FFmpegError) as error:
-            return isinstance(error, av.ArgumentError)
-    return False
+                if decoder := stream.codec_context:
+                    # Over the limit, FFmpeg may withhold the size and refuse to decode.
+                    if not decoder.width:
+                        decoder_of(stream, 1, may_hold_back=False).decode(next(file.demux(stream)))
+                    width, height = decoder.width, decoder.height
+        except av.ArgumentError:
+            raise AnnotationError(container.too_large(str(path))) from None
+        except (SourceError, av.FFmpegError):
+            pass
+    if width * height > container.MAX_PIXELS:
+        raise AnnotationError(container.too_large(str(path)))
+    return width, height
 
 
 def read_annotations(path: Path, folder: Path) -> Annotations:
@@ -109,7 +122,7 @@ def read_annotations(path: Path, folder: Path) -> Annotations:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise AnnotationError(
             f"{path} is not a COCO annotation file in UTF-8 ({error}); give one such as"
-            " instances_val2017.json."
+            " instances_val2017.json, or a data.yaml with --yolo."
         ) from None
 
     found = Annotations(path, folder, document.images, document.categories, document.annotations)

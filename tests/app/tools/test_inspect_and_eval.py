@@ -114,7 +114,8 @@ COCO = dict(zip(coco.IDS, coco.NAMES, strict=True))
 def test_eval_maps_classes_to_categories(run, tmp_path, build, categories, category, ap):
     status, text, _ = run(build(), "eval", *dataset(tmp_path, categories, category))
     assert status == 0
-    assert json.loads(text) == pytest.approx({"ap": ap, "ap50": ap, "images": 2, "categories": 1})
+    expected, report = {"ap": ap, "ap50": ap, "images": 2, "categories": 1}, json.loads(text)
+    assert {key: report[key] for key in expected} == pytest.approx(expected)
 
 
 def test_eval_counts_the_iou_thresholds_that_a_box_passes(run, tmp_path):
