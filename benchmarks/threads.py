@@ -15,6 +15,7 @@ from pathlib import Path
 
 import tercel
 from tercel.app.tools import benchmark
+from tercel.app.tools.benchmark.rivals import RIVALS
 from tercel.inference.formats import read_model
 from tercel.inference.network import Network
 
@@ -26,7 +27,7 @@ def contender(path: Path, runtime: str, threads: int, copy: int) -> benchmark.Ru
     model = read_model(path)
     inputs = benchmark.sample_inputs(model.graph, {})
     if runtime == "litert":
-        return benchmark.litert_run(model.content, model.graph, inputs, threads)
+        return RIVALS["litert"].prepare(model, inputs, threads)
     session = network(path, threads).session()
     return lambda: session.run(inputs)
 

@@ -25,7 +25,7 @@ def _size(given: Any) -> tuple[int, int]:
 
 
 _SIZE = f"a width and a height such as 1280x720, each at most {_LONGEST_SIDE}"
-_Size = Annotated[tuple[int, int], Parse(_size), Meta(description=_SIZE)]
+FrameSize = Annotated[tuple[int, int], Parse(_size), Meta(description=_SIZE)]
 
 
 class SourceOptions(Options):
@@ -47,13 +47,13 @@ class SourceOptions(Options):
         Meta(ge=0.0001, le=1000),  # records give times in whole milliseconds
         _source("A recording's true rate, if it states none or a wrong one.", "F"),
     ] = None
-    camera_size: Annotated[_Size | None, _live("The size to ask of a USB or Pi camera.", "WxH")] = (
-        None
-    )
+    camera_size: Annotated[
+        FrameSize | None, _live("The size to ask of a USB or Pi camera.", "WxH")
+    ] = None
     camera_fps: Annotated[Positive | None, _live("The frame rate to ask of that camera.", "F")] = (
         None
     )
-    camera_mode: Annotated[_Size | None, _live("The Pi camera's sensor mode.", "WxH")] = None
+    camera_mode: Annotated[FrameSize | None, _live("The Pi camera's sensor mode.", "WxH")] = None
     timeout: Annotated[
         float | None,
         Meta(gt=0, le=600),

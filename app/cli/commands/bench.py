@@ -2,78 +2,104 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
+from tercel.app.cli.output.names import model_name
 from tercel.app.cli.output.table import format_table
 from tercel.app.cli.parsing.parameters import Inputs, Json, ModelArgument, Shapes
-from tercel.app.options.detector import ExecutorOptions
+from tercel.app.options.detector import DetectorOptions, ExecutorOptions
 from tercel.common.errors import UsageError
 from tercel.common.options import Option
 from tercel.common.text import counted
 from tercel.common.values import Count
+from tercel.preprocess.sources.options import FrameSize
+
+_NOTABLE_DIFFERENCE = 0.1  # rounding in an int8 network stays well below this
 
 
 def command(
     model: ModelArgument,
-    options: ExecutorOptions,
+    options: DetectorOptions,
     runs: Annotated[Count, Option("Timed runs.", "N")] = 50,
-    against: Annotated[str | None, Option("Time LiteRT too, in turns.", "litert")] = None,
+    frame: Annotated[
+        FrameSize | None, Option("Time a whole detector call, on a frame of this size.", "WxH")
+    ] = None,
+    against: Annotated[
+        str | None, Option("Time litert or onnxruntime too, in turns.", "RUNTIME")
+    ] = None,
     profile: Annotated[bool, Option("Time each layer.")] = False,
     inputs: Inputs = None,
     shapes: Shapes = None,
     as_json: Json = False,
 ) -> None:
-    """Warm up and time a whole network, as exported. Inputs that are not given are noise."""
-    if against not in (None, "litert"):
-        raise UsageError(f"--against is {against!r}; give litert, the only rival.")
-    from tercel.app.tools import benchmark
-    from tercel.app.tools.tensors import files as tensor_files
-    from tercel.inference.formats import read_model
-    from tercel.inference.run.plans import plan_network
-    from tercel.inference.run.runner import Runner
-    from tercel.models.fetch.sources import model_file
+    """Warm up and time a whole network as exported, or with --frame a whole detector call.
 
-    source = read_model(model_file(model))
-    graph = source.graph
-    given_shapes = tensor_files.parse_shapes(shapes or [], graph.inputs)
-    given = tensor_files.load_inputs(inputs or [], graph.inputs, given_shapes, model)
-    given_shapes |= {name: array.shape for name, array in given.items()}
-    arrays = benchmark.sample_inputs(graph, given_shapes) | given
-    plans = plan_network(graph, options.backend, options.threads)
-    runner, threads = Runner(plans), plans.threads
-    runner.run(arrays)
+    Inputs that are not given are noise. The Model and Filter options need --frame.
+    """
+    if frame:
+        if against or shapes:
+            flag = "--against" if against else "--shape"
+            raise UsageError(f"{flag} is for a network alone; leave out it or --frame.")
+        if inputs and len(inputs) > 1:
+            raise UsageError("With --frame, --input is one photo or video; give it once.")
+        from tercel.app.tools.benchmark.detector import time_detector
 
-    contenders: dict[str, benchmark.Run] = {"tercel": lambda: runner.run(arrays)}
-    if against:
-        contenders["litert"] = benchmark.litert_run(source.content, graph, arrays, threads)
-    report: dict[str, Any] = {
-        "model": model,
-        "cpu": benchmark.cpu_name(),
-        "isa": plans.default.isa.name,
-        "threads": threads,
-        "runs": runs,
-        "shapes": {name: list(array.shape) for name, array in arrays.items()},
-        **benchmark.race(contenders, runs, threads),
-    }
-    if against:
-        report["speedup"] = report["litert"]["median_ms"] / report["tercel"]["median_ms"]
-    if profile:
-        report["layers"] = benchmark.profile_layers(plans, arrays, runs)
-    print(json.dumps(report) if as_json else "\n".join(_lines(report)))
+        picture = Path(inputs[0]) if inputs else None
+        report = time_detector(replace(options, model=model), frame, runs, picture, profile)
+    else:
+        if unused := [name for name in options.chosen() if name not in ExecutorOptions.declared()]:
+            flag = f"--{unused[0].replace('_', '-')}"
+            raise UsageError(f"{flag} is for a whole detector call; add --frame WxH.")
+        from tercel.app.tools.benchmark.network import time_network
+        from tercel.app.tools.benchmark.rivals import RIVALS
+
+        if against not in (None, *RIVALS):
+            raise UsageError(f"--against is {against!r}; give {' or '.join(RIVALS)}.")
+        report = time_network(model, options, runs, inputs or [], shapes or [], against, profile)
+    report = {"model": model_name(model), **report}
+    print(json.dumps(report) if as_json else "\n".join(_lines(report, against)))
 
 
-def _lines(report: dict[str, Any]) -> Iterator[str]:
+def _lines(report: dict[str, Any], against: str | None) -> Iterator[str]:
+    from tercel.app.tools.benchmark.rivals import RIVALS
+
     if "layers" in report:
         heading = ("op", "operator", "kernel", "output", "ms", "GMAC/s", "of peak")
         yield format_table([heading, *map(_layer_row, report["layers"])], "><<<>>>") + "\n"
     effort = f"{counted(report['threads'], 'thread')}, {counted(report['runs'], 'run')}"
     yield f"{report['model']} on {report['cpu']} ({report['isa']}), {effort}"
-    for key, name in (("tercel", "Tercel"), ("litert", "LiteRT")):
-        if times := report.get(key):
-            spread = f"{times['min_ms']:.3f} to {times['max_ms']:.3f}"
-            yield f"{name}  {times['median_ms']:8.3f} ms  (median; {spread})"
-    if "speedup" in report:
-        yield f"Tercel is {report['speedup']:.2f}x as fast as LiteRT"
+    titles = {"tercel": "Tercel"} | ({against: RIVALS[against].title} if against else {})
+    width = max(map(len, titles.values()))
+    for key, title in titles.items():
+        times = report[key]
+        spread = f"{times['min_ms']:.3f} to {times['max_ms']:.3f}"
+        yield f"{title:{width}}  {times['median_ms']:8.3f} ms  (median; {spread})"
+    if against:
+        yield f"Tercel is {report['speedup']:.2f}x as fast as {titles[against]}"
+        yield _agreement(report["difference"])
+    if "frame" in report:
+        shape = _crossed(next(iter(report["shapes"].values())))
+        found = counted(report["detections"], "detection")
+        yield f"A {_crossed(report['frame'])} frame, into an input of {shape}: {found}"
+    if "stages" in report:
+        yield ", ".join(f"{stage} {ms:.3f} ms" for stage, ms in report["stages"].items())
+
+
+def _agreement(difference: float | None) -> str:
+    if difference == 0:
+        return "The outputs are identical"
+    text = "The outputs differ in shape, or in values that are not finite"
+    if difference is not None:
+        text = f"The outputs differ by at most {100 * difference:.3g}% of their range"
+    if difference is None or difference > _NOTABLE_DIFFERENCE:
+        text += "; a network that ranks its results may order near ties differently"
+    return text
+
+
+def _crossed(extents: list[int]) -> str:
+    return "x".join(map(str, extents))
 
 
 def _layer_row(layer: dict[str, Any]) -> tuple[str, ...]:
@@ -82,7 +108,7 @@ def _layer_row(layer: dict[str, Any]) -> tuple[str, ...]:
         str(layer["index"]) if layer["index"] >= 0 else "",
         layer["op"],
         layer["kernel"] or layer["backend"],
-        "x".join(map(str, layer["shape"])),
+        _crossed(layer["shape"]),
         f"{layer['ms']:.3f}",
         f"{layer['gmac_per_s']:.1f}" if layer["macs"] else "",
         "" if share is None else f"{share:.0%}",

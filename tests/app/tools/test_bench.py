@@ -1,9 +1,14 @@
 import json
+import sys
 
+import cv2
 import numpy as np
 import pytest
 
 import tercel
+from tercel.app.tools.benchmark.rivals import RIVALS, difference
+from tercel.inference.formats import read_model
+from tests.support import detectors
 from tests.support.kernels import unpadded_layer_of_any_size
 from tests.support.models import to_tflite
 from tests.support.runs import assert_one_sentence, run_tercel
@@ -21,6 +26,7 @@ def test_the_report_compares_with_litert_and_profiles_the_given_shape(model):
     options = "--against litert --threads 1 --runs 7 --profile --shape 5x8 --json"
     report = json.loads(run_tercel("bench", model, *options.split()).stdout)
     assert (report["runs"], report["threads"]) == (7, 1)
+    assert report["difference"] < 1e-6
     assert report["speedup"] == report["litert"]["median_ms"] / report["tercel"]["median_ms"]
     product, softmax = report["layers"]
     assert (product["op"], product["shape"], product["macs"]) == ("FULLY_CONNECTED", [5, 4], 160)
@@ -45,7 +51,12 @@ def test_inputs_that_are_declared_alike_follow_a_given_shape(tmp_path):
 
 
 def test_bad_requests_get_one_sentence(model):
-    assert_one_sentence(run_tercel("bench", model, "--against", "onnx"), 2, "litert")
+    assert_one_sentence(run_tercel("bench", model, "--against", "onnx"), 2, "litert or onnxruntime")
+    assert_one_sentence(run_tercel("bench", model, "--against=onnxruntime"), 2, "--against litert")
+    assert_one_sentence(run_tercel("bench", model, "--input-size=320"), 2, "add --frame")
+    assert_one_sentence(run_tercel("bench", model, "--frame=720p"), 2, "1280x720")
+    assert_one_sentence(run_tercel("bench", model, "--frame=16000x16000"), 2, "megapixels")
+    assert_one_sentence(run_tercel("bench", model, "--frame=9x9", "--against=litert"), 2, "alone")
     assert_one_sentence(run_tercel("bench", model, "--backend", "gpu"), 2, "native, reference")
     assert_one_sentence(run_tercel("bench", model, "-q", "--shape", "5x9"), 2, "[-1, 8]")
     assert_one_sentence(run_tercel("bench", model, "--shape", "999999999x8"), 1, "limit")
@@ -58,3 +69,46 @@ def test_a_network_too_big_for_its_files_own_shape_is_timed_and_inspected(tmp_pa
     report = json.loads(run_tercel("inspect", path, "--json").stdout)
     assert [row["op"] for row in report["operators"]] == ["CONV_2D"]
     assert "leaves the size of its input open" in report["note"]
+
+
+def test_a_frame_goes_through_the_whole_detector_of_a_recipe(tmp_path):
+    (tmp_path / "m.tflite").write_bytes(to_tflite(detectors.yolov8()))
+    (tmp_path / "my.yaml").write_text("model: m.tflite\nlabels: [cat, dog, fox]")
+    cv2.imwrite(str(tmp_path / "red.png"), detectors.scene(128, 72, (40, 20, 80, 56)))
+
+    def bench(*options):
+        common = ["my.yaml", "--runs=2", "--backend=reference", "--input=red.png"]
+        return run_tercel("bench", *common, *options, cwd=tmp_path)
+
+    report = json.loads(bench("--frame=641x361", "--profile", "--json").stdout)
+    assert (report["frame"], report["detections"]) == ([641, 361], 1)
+    assert list(report["shapes"].values()) == [[1, 96, 128, 3]]
+    assert report["tercel"]["min_ms"] <= report["tercel"]["median_ms"]
+    assert list(report["stages"]) == ["scale", "network", "boxes"]
+    assert "SOFTMAX" not in {layer["op"] for layer in report["layers"]}  # the head is cut
+    text = bench("--frame=640x360", "--as-exported", "--classes=cat").stdout
+    assert "A 640x360 frame, into an input of 1x128x128x3: 0 detections" in text
+    assert "add --frame WxH for the recipe" in bench().stderr
+
+
+def test_a_rival_that_is_not_installed_is_named(model, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
+    with pytest.raises(tercel.TercelError, match="pip install ai-edge-litert"):
+        RIVALS["litert"].prepare(read_model(model), {}, 1)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        ([0.0, 0.0], [0.0, 0.0], 0),
+        ([], [], 0),
+        ([10.0, 8.0], [10.0, 9.0], 0.1),
+        (np.int8([-128, 127]), np.int8([127, 127]), 1),
+        ([np.nan, np.inf, 4], [np.nan, np.inf, 3], 0.25),
+        ([np.nan], [1.0], None),
+        ([1.0], [1.0, 1.0], None),
+    ],
+)
+def test_the_difference_is_a_share_of_the_outputs_range(ours, theirs, expected):
+    same = {"first": np.array([1000.0])}
+    assert difference(same | {"y": np.array(ours)}, same | {"y": np.array(theirs)}) == expected

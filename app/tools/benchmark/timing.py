@@ -1,8 +1,7 @@
-"""Timing a network, alone or in turns with a rival, and layer by layer."""
+"""Timing runs, alone or in turns, and a network layer by layer."""
 
 import platform
 import re
-import textwrap
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from tercel.common.errors import TercelError
 from tercel.common.types import Array
 from tercel.inference.graph import Graph, Shape
 from tercel.inference.limits import check_memory
@@ -39,6 +37,17 @@ def cpu_name() -> str:
         if found := re.search(r"^model name\s*: (.+)", listing, re.MULTILINE):
             return found[1]
     return platform.processor() or platform.machine()
+
+
+def describe(plans: Plans, runs: int, shapes: Mapping[str, Shape]) -> dict[str, Any]:
+    """What a report's times are of."""
+    return {
+        "cpu": cpu_name(),
+        "isa": plans.default.isa.name,
+        "threads": plans.threads,
+        "runs": runs,
+        "shapes": {name: list(shape) for name, shape in shapes.items()},
+    }
 
 
 def sample_inputs(graph: Graph, shapes: Mapping[str, Shape]) -> dict[str, Array]:
@@ -67,38 +76,6 @@ def sample_inputs(graph: Graph, shapes: Mapping[str, Shape]) -> dict[str, Array]
             limits = np.iinfo(dtype)
             inputs[name] = rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
     return inputs
-
-
-def litert_run(content: bytes, graph: Graph, inputs: Mapping[str, Array], threads: int) -> Run:
-    """One run on LiteRT with its default XNNPACK delegate, copying in and out as a session does."""
-    try:
-        from ai_edge_litert.interpreter import Interpreter
-    except ImportError:
-        raise TercelError(
-            "--against litert needs an extra package; run `pip install ai-edge-litert`."
-        ) from None
-    arrays = {graph.inputs[name].index: array for name, array in inputs.items()}
-
-    def run() -> list[Array]:
-        for index, array in arrays.items():
-            interpreter.set_tensor(index, array)
-        interpreter.invoke()
-        return [interpreter.get_tensor(index) for index in outputs]
-
-    try:
-        interpreter = Interpreter(model_content=content, num_threads=threads)
-        for name, array in inputs.items():
-            if array.shape != graph.inputs[name].shape:
-                interpreter.resize_tensor_input(graph.inputs[name].index, array.shape)
-        interpreter.allocate_tensors()
-        outputs = [details["index"] for details in interpreter.get_output_details()]
-        run()
-    except (RuntimeError, ValueError) as error:
-        reason = textwrap.shorten(str(error), 120)
-        raise TercelError(
-            f"LiteRT cannot run this model ({reason}); leave out --against."
-        ) from None
-    return run
 
 
 def race(runs: Mapping[str, Run], count: int, threads: int) -> dict[str, dict[str, float]]:

@@ -1,0 +1,54 @@
+"""The time of a whole network as exported, alone or beside a rival."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from tercel.app.options.detector import ExecutorOptions
+from tercel.app.tools.benchmark import timing
+from tercel.app.tools.benchmark.rivals import RIVALS, difference
+from tercel.app.tools.tensors import files as tensor_files
+from tercel.inference.formats import read_model
+from tercel.inference.run.plans import plan_network
+from tercel.inference.run.runner import Runner
+from tercel.models.fetch.sources import model_file
+from tercel.models.recipe.files import is_recipe
+
+logger = logging.getLogger(__name__)
+
+
+def time_network(
+    model: str,
+    options: ExecutorOptions,
+    runs: int,
+    inputs: Sequence[str],
+    shapes: Sequence[str],
+    against: str | None,
+    profile: bool,
+) -> dict[str, Any]:
+    """`inputs` and `shapes` are as on the command line, and `against` is a key of `RIVALS`."""
+    source = read_model(model_file(model))
+    if against:
+        RIVALS[against].check(source)  # before the wait for our kernels
+    if is_recipe(model):
+        logger.warning("This times %s as exported; add --frame WxH for the recipe.", source.name)
+    graph = source.graph
+    given_shapes = tensor_files.parse_shapes(shapes, graph.inputs)
+    given = tensor_files.load_inputs(inputs, graph.inputs, given_shapes, model)
+    given_shapes |= {name: array.shape for name, array in given.items()}
+    arrays = timing.sample_inputs(graph, given_shapes) | given
+    plans = plan_network(graph, options.backend, options.threads)
+    runner = Runner(plans)
+    outputs = runner.run(arrays)
+
+    report = timing.describe(plans, runs, {name: array.shape for name, array in arrays.items()})
+    contenders: dict[str, timing.Run] = {"tercel": lambda: runner.run(arrays)}
+    if against:
+        contenders[against] = rival = RIVALS[against].prepare(source, arrays, plans.threads)
+        report["difference"] = difference(outputs, rival())
+    report |= timing.race(contenders, runs, plans.threads)
+    if against:
+        report["speedup"] = report[against]["median_ms"] / report["tercel"]["median_ms"]
+    if profile:
+        report["layers"] = timing.profile_layers(plans, arrays, runs)
+    return report
