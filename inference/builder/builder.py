@@ -32,7 +32,7 @@ from tercel.inference.validation import dataflow_fault, quantization_fault
 _METHODS = {
     name.lower(): name
     for name, entry in OPERATORS.items()
-    if not entry.internal and name not in SUBGRAPH_OPTIONS
+    if entry.is_tflite and name not in SUBGRAPH_OPTIONS
 }
 _SPLITTERS = {"SPLIT", "SPLIT_V", "UNPACK"}
 # The inputs that must have one type, so that a Python number among them can take it.

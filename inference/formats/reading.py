@@ -25,15 +25,18 @@ def suffix_of(head: bytes) -> str | None:
 def read_model(source: str | os.PathLike[str] | bytes) -> Model:
     """Read a model from a path or from a file's bytes. Raises `ModelError` if that fails."""
     if isinstance(source, bytes | bytearray | memoryview):
-        name, content = "the model", bytes(source)
+        name, path, content = "the model", None, bytes(source)
         _check_format(name, content)
     elif isinstance(source, str | os.PathLike):
-        name, content = os.fspath(source), _read_file(Path(source))
+        name, path = os.fspath(source), Path(source)
+        content = _read_file(path)
     else:
         raise UsageError(f"a model is a path or a file's bytes, not {type(source).__name__}.")
     # Each reader takes time to import, so only the one that is needed is.
     if suffix_of(content) == ".onnx":
-        raise ModelError(f"{name} {verdict(name, content)}.")
+        from tercel.inference.formats.onnx.model import read_onnx
+
+        return read_onnx(name, content, path)
     from tercel.inference.formats.tflite.model import read_tflite
 
     return read_tflite(name, content)

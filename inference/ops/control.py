@@ -2,7 +2,7 @@
 
 from tercel.common.types import Array
 from tercel.inference.graph import Graph, Node, Shape, Tensor
-from tercel.inference.ops.checks import BOOL, require_kind
+from tercel.inference.ops.checks import BOOL, require_kind, require_same_type
 from tercel.inference.ops.registry import evaluate_graph, operator
 
 # Beside each option `NAME_subgraph_index`, the reader stores that graph as the option `NAME`.
@@ -66,3 +66,16 @@ def _shapes_by_running(node: Node) -> list[Shape]:
 @operator("WHILE", _while_shapes, (1, None))
 def control_flow(node: Node, *_arrays: Array) -> list[Array]:
     return [tensor.value for tensor in node.outputs]
+
+
+def _assert_shape(node: Node) -> Shape:
+    values, condition = node.inputs
+    require_same_type(node, values, node.output)
+    require_kind(node, [BOOL], condition)
+    return values.shape
+
+
+@operator("ASSERT", _assert_shape, 2, onnx_only=True)
+def assertion(node: Node, values: Array, condition: Array) -> Array:
+    node.require(condition.all(), node.options["reason"])
+    return values

@@ -23,6 +23,11 @@ class Operator(Struct, frozen=True):
     twin: Twin
     inputs: tuple[int, int | None]  # the fewest and the most
     internal: bool  # made by a pass, never read from a file
+    onnx_only: bool  # TFLite has no such operator, so neither its files nor the builder may name it
+
+    @property
+    def is_tflite(self) -> bool:
+        return not (self.internal or self.onnx_only)
 
 
 OPERATORS: dict[str, Operator] = {}
@@ -34,12 +39,13 @@ def operator(
     inputs: int | tuple[int, int | None] = 1,
     *,
     internal: bool = False,
+    onnx_only: bool = False,
 ) -> Callable[[Twin], Twin]:
     """Register the decorated function as the twin of the operator `name`."""
     arity = (inputs, inputs) if isinstance(inputs, int) else inputs
 
     def register(twin: Twin) -> Twin:
-        OPERATORS[name] = Operator(name, shape_rule, twin, arity, internal)
+        OPERATORS[name] = Operator(name, shape_rule, twin, arity, internal, onnx_only)
         return twin
 
     return register

@@ -1,10 +1,10 @@
-"""TensorFlow's non-maximum suppression, hard and soft."""
+"""Non-maximum suppression: TensorFlow's, hard and soft, and ONNX's, by image and class."""
 
 import numpy as np
 
 from tercel.common.types import Array
 from tercel.inference.graph import Node, Shape
-from tercel.inference.ops.checks import FLOAT, integer, require_indices, require_kind
+from tercel.inference.ops.checks import FLOAT, integer, require_indices, require_kind, require_rank
 from tercel.inference.ops.registry import operator
 
 
@@ -55,3 +55,43 @@ def non_max_suppression(
         alive, scores = alive[survives], scores[survives]
     total = np.array(count)
     return [kept, kept_scores, total] if node.op.endswith("V5") else [kept, total]
+
+
+def _batched_shape(node: Node) -> Shape:
+    """Only a run shows the shape. Its result is left on the output for the twin to return."""
+    boxes, scores, most, *thresholds = node.inputs
+    require_kind(node, [FLOAT], boxes, scores, *thresholds)
+    require_indices(node, most)
+    require_rank(node, scores, 3, 3)
+    fits = boxes.shape == (scores.shape[0], scores.shape[2], 4)
+    node.require(fits, f"boxes {list(boxes.shape)} do not fit scores {list(scores.shape)}")
+    node.require(all(t.size == 1 for t in (most, *thresholds)), "its thresholds are not scalars")
+    limit, iou_threshold, score_threshold = (t.value.item() for t in (most, *thresholds))
+
+    pairs = boxes.value.reshape(*boxes.shape[:2], 2, 2)
+    rows = []
+    with np.errstate(all="ignore"):
+        if node.options["centres"]:
+            pairs = pairs[:, :, :1] + pairs[:, :, 1:] * np.array([[-0.5], [0.5]], np.float32)
+        corners = np.sort(pairs, axis=2).reshape(boxes.shape)
+        passing = scores.value > score_threshold
+        for image, label in np.argwhere(passing.any(2)).tolist():
+            alive = np.flatnonzero(passing[image, label])
+            alive = alive[np.argsort(-scores.value[image, label, alive], kind="stable")]
+            for _ in range(min(limit, len(alive))):
+                best, alive = alive[0], alive[1:]
+                rows.append((image, label, best))
+                iou = overlaps(corners[image, best, None], corners[image, alive])[0]
+                if not len(alive := alive[~(iou > iou_threshold)]):
+                    break
+    node.output.data = np.array(rows, np.int64).reshape(-1, 3)
+    return node.output.data.shape
+
+
+@operator("BATCHED_NMS", _batched_shape, 5, onnx_only=True)
+def batched_nms(node: Node, *_arrays: Array) -> Array:
+    """From boxes, scores, the most for a class, and the IoU and score thresholds.
+
+    Gives a row of (image, class, box) for each that is kept, a class's best first.
+    """
+    return node.output.value

@@ -33,7 +33,12 @@ def every_value(tensor: Tensor) -> Array:
     return np.arange(1 << 8 * size, dtype=f"u{size}").view(tensor.dtype)
 
 
-def _unary(name: str, function: Function, kinds: Collection[str] = (FLOAT, QUANTIZED)) -> None:
+def _unary(
+    name: str,
+    function: Function,
+    kinds: Collection[str] = (FLOAT, QUANTIZED),
+    onnx_only: bool = False,
+) -> None:
     def shape_rule(node: Node) -> Shape:
         require_kind(node, kinds, node.inputs[0], node.output)
         return node.inputs[0].shape
@@ -48,7 +53,7 @@ def _unary(name: str, function: Function, kinds: Collection[str] = (FLOAT, QUANT
         results = arithmetic.store(function(real, node) / output.scale, output)
         return results[values.view(f"u{values.itemsize}")] if tabulate else results
 
-    operator(name, shape_rule)(twin)
+    operator(name, shape_rule, onnx_only=onnx_only)(twin)
     ELEMENTWISE_UNARY.add(name)
 
 
@@ -74,6 +79,7 @@ _unary("ABS", lambda x, _: np.abs(x), NUMBERS)
 _unary("CEIL", lambda x, _: np.ceil(x))
 _unary("COS", lambda x, _: np.cos(x))
 _unary("ELU", lambda x, _: np.where(x < 0, np.expm1(x), x))
+_unary("ERF", lambda x, _: 2 * _normal_cdf(x * np.sqrt(2)) - 1, onnx_only=True)
 _unary("EXP", lambda x, _: np.exp(x))
 _unary("FLOOR", lambda x, _: np.floor(x))
 _unary("GELU", _gelu)
@@ -91,6 +97,7 @@ _unary("ROUND", lambda x, _: np.rint(x))
 _unary("RSQRT", lambda x, _: 1 / np.sqrt(x))
 _unary("SIGN", lambda x, _: np.sign(x), NUMBERS)
 _unary("SIN", lambda x, _: np.sin(x))
+_unary("SOFTPLUS", lambda x, _: np.logaddexp(x, 0), onnx_only=True)
 _unary("SQRT", lambda x, _: np.sqrt(x))
 _unary("SQUARE", lambda x, _: x * x, NUMBERS)
 _unary("TANH", lambda x, _: np.tanh(x))

@@ -30,7 +30,7 @@ def test_mutated_excerpts(corpus):
 
 def test_the_zoo_has_every_operator():
     present = {node.op for graph in zoo() for node in graph.nodes}
-    assert {name for name, entry in OPERATORS.items() if not entry.internal} <= present
+    assert {name for name, entry in OPERATORS.items() if entry.is_tflite} <= present
 
 
 def test_a_crash_is_reported_and_the_run_goes_on(tmp_path, monkeypatch):

@@ -84,7 +84,7 @@ def table():
             types[node.op].append(f"**{label}**" if native else label)
     lines = ["| Operator | Inputs | Options | Types |", "|---|---|---|---|"]
     for name, operator in sorted(OPERATORS.items(), key=lambda item: item[0].upper()):
-        if not operator.internal:
+        if operator.is_tflite:
             options = ", ".join(key for key in default_options(name) if key not in UNLISTED)
             kinds = " ".join(dict.fromkeys(types[name])) or "any"
             lines.append(f"| `{name}` | {inputs_of(operator)} | {options} | {kinds} |")

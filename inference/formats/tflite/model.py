@@ -9,6 +9,7 @@ from tercel.inference.formats.tflite.flatbuffer import DamagedError, Flatbuffer,
 from tercel.inference.formats.tflite.subgraphs import Subgraph, SubgraphReader, pick
 from tercel.inference.formats.tflite.tensors import TensorReader
 from tercel.inference.graph import Graph, Tensor
+from tercel.inference.ops.registry import OPERATORS
 from tercel.inference.ops.support import check_operators
 
 # Field ids of Model, SignatureDef, and the (name, index) pairs of TensorMap and Metadata.
@@ -44,7 +45,8 @@ def _parse(name: str, content: bytes) -> TfliteModel:
     ]
     entries = sorted({0, *(index for index, _ in definitions)})
     # Checked first, since the tensors of an unsupported operator are often unsupported too.
-    check_operators({op for index in entries for op in reader.ops(index)}, name)
+    known = {op for op, entry in OPERATORS.items() if entry.is_tflite}
+    check_operators((op for index in entries for op in reader.ops(index)), name, known)
 
     subgraphs = {index: reader.read(index) for index in entries}
     main = subgraphs[0]

@@ -1,0 +1,1 @@
+"""Reads an `.onnx` file into a graph of the same operators as a `.tflite` file gives."""
