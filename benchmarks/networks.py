@@ -118,7 +118,8 @@ def draw_chart(results: Mapping[str, Times], title: str, path: Path) -> None:
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set_yticks(range(len(names)), names, fontsize=8)
-    axes.set(xlabel="their time over Tercel's", ylim=(-0.7, len(names) - 0.3), xlim=(0.7, None))
+    axes.set(xlabel="their time over Tercel's", ylim=(-0.7, len(names) - 0.3))
+    axes.set_xlim(0.7 * min([1, *(bar.get_width() for bar in axes.patches)]), None)
     axes.set_title(title, fontsize=10)
     axes.legend(loc="lower right")
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "tercel"}):

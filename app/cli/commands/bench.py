@@ -16,7 +16,7 @@ from tercel.common.text import counted
 from tercel.common.values import Count
 from tercel.preprocess.sources.options import FrameSize
 
-_NOTABLE_DIFFERENCE = 0.1  # rounding in an int8 network stays well below this
+_NOTABLE_DIFFERENCE = 0.2  # rounding alone reaches about 0.1 in an int8 YOLO
 
 
 def command(

@@ -16,6 +16,8 @@ from tercel.inference.formats import Model
 Arrays = Mapping[str, Array]
 RivalRun = Callable[[], Arrays]  # returns the outputs, under our names for them
 
+_LEAST_RANGE = 1e-3  # on noise, a detector's scores may all be so near 0 that only rounding is left
+
 
 @dataclass(frozen=True)
 class Rival:
@@ -129,6 +131,6 @@ def difference(ours: Arrays, theirs: Arrays) -> float | None:
         if not np.array_equal(both[0, ~is_finite], both[1, ~is_finite], equal_nan=True):
             return None
         both = both[:, is_finite]
-        if gap := np.abs(both[0] - both[1]).max(initial=0):
-            largest = max(largest, float(gap / (both.max(initial=0) - both.min(initial=0))))
+        extent = max(both.max(initial=0) - both.min(initial=0), _LEAST_RANGE)
+        largest = max(largest, float(np.abs(both[0] - both[1]).max(initial=0) / extent))
     return largest

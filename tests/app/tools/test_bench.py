@@ -3,9 +3,12 @@ import sys
 
 import cv2
 import numpy as np
+import onnx
 import pytest
+from onnx import helper, numpy_helper
 
 import tercel
+from tercel.app.cli import main
 from tercel.app.tools.benchmark.rivals import RIVALS, difference
 from tercel.inference.formats import read_model
 from tests.support import detectors
@@ -52,14 +55,27 @@ def test_inputs_that_are_declared_alike_follow_a_given_shape(tmp_path):
 
 def test_bad_requests_get_one_sentence(model):
     assert_one_sentence(run_tercel("bench", model, "--against", "onnx"), 2, "litert or onnxruntime")
-    assert_one_sentence(run_tercel("bench", model, "--against=onnxruntime"), 2, "--against litert")
-    assert_one_sentence(run_tercel("bench", model, "--input-size=320"), 2, "add --frame")
-    assert_one_sentence(run_tercel("bench", model, "--frame=720p"), 2, "1280x720")
-    assert_one_sentence(run_tercel("bench", model, "--frame=16000x16000"), 2, "megapixels")
-    assert_one_sentence(run_tercel("bench", model, "--frame=9x9", "--against=litert"), 2, "alone")
     assert_one_sentence(run_tercel("bench", model, "--backend", "gpu"), 2, "native, reference")
     assert_one_sentence(run_tercel("bench", model, "-q", "--shape", "5x9"), 2, "[-1, 8]")
     assert_one_sentence(run_tercel("bench", model, "--shape", "999999999x8"), 1, "limit")
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        ("--against onnxruntime", "give --against litert"),
+        ("--input-size 320", "add --frame"),
+        ("--frame 720p", "1280x720"),
+        ("--frame 16000x16000", "megapixels"),
+        ("--frame 9x9 --against litert", "--against is for a network alone"),
+        ("--frame 9x9 --shape 5x8", "--shape is for a network alone"),
+        ("--frame 9x9 --input a.png --input b.png", "give it once"),
+    ],
+)
+def test_options_that_cannot_apply_are_refused(model, capsys, options, remedy):
+    with pytest.raises(SystemExit, match="2"):
+        main(["bench", str(model), *options.split()])
+    assert remedy in capsys.readouterr().err
 
 
 def test_a_network_too_big_for_its_files_own_shape_is_timed_and_inspected(tmp_path):
@@ -91,6 +107,50 @@ def test_a_frame_goes_through_the_whole_detector_of_a_recipe(tmp_path):
     assert "add --frame WxH for the recipe" in bench().stderr
 
 
+def onnx_model(path, dtype):
+    """Its batch is free, its weights are in a file beside it, and it has two outputs."""
+    kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    weights = numpy_helper.from_array(np.linspace(-1, 1, 32, dtype=dtype).reshape(8, 4), "w")
+    nodes = [helper.make_node("MatMul", ["x", "w"], ["y"]), helper.make_node("Relu", ["y"], ["z"])]
+    x, *outputs = (
+        helper.make_tensor_value_info(name, kind, ["batch", width])
+        for name, width in {"x": 8, "z": 4, "y": 4}.items()
+    )
+    graph = helper.make_graph(nodes, "g", [x], outputs, [weights])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    onnx.save(model, path, save_as_external_data=True, size_threshold=0)
+    return path
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_the_report_compares_with_onnx_runtime(tmp_path, dtype):
+    model = onnx_model(tmp_path / "m.onnx", dtype)
+    options = "--against onnxruntime --runs 3 --shape 5x8 --backend reference --json"
+    report = json.loads(run_tercel("bench", model, *options.split()).stdout)
+    assert report["shapes"] == {"x": [5, 8]}
+    assert report["speedup"] == report["onnxruntime"]["median_ms"] / report["tercel"]["median_ms"]
+    assert report["difference"] < 8 * np.finfo(dtype).eps  # a rounding for each term of the sum
+
+
+def test_onnx_runtime_gets_our_threads_and_all_its_optimisations(tmp_path, monkeypatch):
+    import onnxruntime as ort
+
+    sessions, make = [], ort.InferenceSession
+    monkeypatch.setattr(
+        ort, "InferenceSession", lambda *a, **k: sessions.append(make(*a, **k)) or sessions[-1]
+    )
+    model = read_model(onnx_model(tmp_path / "m.onnx", np.float32))
+    RIVALS["onnxruntime"].prepare(model, {"x": np.ones((5, 8), np.float32)}, 3)
+    options = sessions[-1].get_session_options()
+    assert options.intra_op_num_threads == 3
+    assert options.graph_optimization_level == ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+    assert sessions[-1].get_inputs()[0].shape == [5, 8]
+    with pytest.raises(tercel.TercelError, match="ONNX Runtime cannot run this model"):
+        RIVALS["onnxruntime"].prepare(model, {"x": np.ones((5, 9), np.float32)}, 1)
+    with pytest.raises(tercel.TercelError, match="give --against onnxruntime"):
+        RIVALS["litert"].check(model)
+
+
 def test_a_rival_that_is_not_installed_is_named(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
     with pytest.raises(tercel.TercelError, match="pip install ai-edge-litert"):
@@ -102,6 +162,7 @@ def test_a_rival_that_is_not_installed_is_named(model, monkeypatch):
     [
         ([0.0, 0.0], [0.0, 0.0], 0),
         ([], [], 0),
+        ([0.0], [2e-7], pytest.approx(2e-4)),
         ([10.0, 8.0], [10.0, 9.0], 0.1),
         (np.int8([-128, 127]), np.int8([127, 127]), 1),
         ([np.nan, np.inf, 4], [np.nan, np.inf, 3], 0.25),
