@@ -155,7 +155,7 @@ class Retargeter:
                 if not rescales or len(kinds) > 1 or extent == 1:
                     raise _fixed(node)
                 axis = _axis(kinds[0], extent)
-            elif not rescales and node.op != "SLICE":
+            elif not rescales and node.op not in ("SLICE", "SPLIT_V"):
                 # A constant that varies along this axis, such as a position table, fixes it.
                 fixed = (t.shape for t in node.inputs if t.data is not None)
                 if any(len(other) >= -position and other[position] > 1 for other in fixed):
