@@ -1,6 +1,6 @@
 # A first config for the service. docs/serve.md has every key.
 
-# model: /opt/tercel/models/yolov8n.tflite    # run `tercel prepare` for it first
+# model: /opt/tercel/models/yolov8n.onnx    # run `tercel prepare` for it first
 
 cameras:
   camera:

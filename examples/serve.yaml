@@ -14,7 +14,7 @@ cameras:
 
   # gate:
   #   source: rtsp://admin:${GATE_PASSWORD}@camera.example/stream
-  #   model: ssd-mobilenet-v1
+  #   model: yolox-nano
   #   classes: [person, car]
   #   motion: true
 

@@ -1,4 +1,4 @@
-"""Object detection on cameras and video files, with `.tflite` models compiled to SIMD kernels.
+"""Object detection on cameras and videos, with ONNX and TFLite models compiled to SIMD kernels.
 
 The names below are the public interface. Each is imported on first use, so that `import tercel`
 costs nothing.

@@ -10,9 +10,9 @@ import pytest
 
 import tercel
 from tercel.app import cli
-from tercel.models.fetch import catalogue
 from tests.support.clips import write_clip
 from tests.support.detectors import scene
+from tests.support.downloads import pull_from_corpus
 from tests.support.runs import run_tercel
 
 ROOT = Path(__file__).parents[1]
@@ -110,6 +110,7 @@ def readers_files(corpus, tmp_path, monkeypatch):
     for name, original in {
         "street.jpg": "coco/images/000000000139.jpg",
         "yolov8n.tflite": "models/yolov8n_int8_416.tflite",
+        "yolov8n.onnx": "onnx/yolov8n_float_640.onnx",
         "any.tflite": "models/cifar10_resnet_fp32.tflite",
         "bert.tflite": "models/bert_tiny_random_float.tflite",
     }.items():
@@ -118,9 +119,7 @@ def readers_files(corpus, tmp_path, monkeypatch):
 
 def test_the_readmes_commands_on_files_run(readers_files, corpus, tmp_path, monkeypatch):
     monkeypatch.setenv("TERCEL_CACHE_DIR", str(tmp_path / "cache"))
-    default = next(iter(catalogue.entries().values()))
-    default.path.parent.mkdir(parents=True)
-    shutil.copy(corpus / "models/ssd_mobilenet_v1_uint8_metadata.tflite", default.path)
+    pull_from_corpus(corpus)
     on_files = [each for each in commands(README) if {"gate.mp4", "cardA", "inspect"} & {*each}]
     assert len(on_files) >= 5
     for arguments in on_files:

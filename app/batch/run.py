@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +14,12 @@ from tercel.app.batch.layout import FORMATS, REPORT, SUMMARY
 from tercel.app.batch.pool import LocalPool, Pool
 from tercel.app.batch.report import refuse_to_overwrite, write_page, write_summary
 from tercel.app.batch.settings import Settings, settle
-from tercel.app.batch.state import State
+from tercel.app.batch.state import State, past_keys
 from tercel.app.interrupts import uninterrupted
 from tercel.app.options.pipeline import PipelineOptions
 from tercel.common.cores import available_cores
 from tercel.common.errors import TercelError, UsageError
+from tercel.models.fetch.catalogue import FORMER_DEFAULT, default_entry, entries
 from tercel.postprocess.draw.font import load_font
 from tercel.preprocess.frame import Frame
 
@@ -72,6 +73,8 @@ def run_batch(
             f"{options.needs_video} cannot apply, since all inputs are photos; leave it out."
         )
     refuse_to_overwrite(out)
+    if options.model is None:
+        options = replace(options, model=_default_of_job(out))
     settings, key, finder, copies = settle(options, profile)
 
     with closing(State(out)) as state:
@@ -103,6 +106,21 @@ def run_batch(
     return job
 
 
+def _default_of_job(out: Path) -> str | None:
+    """The default model that the job was begun with, so that a change of default redoes nothing."""
+    defaults = (default_entry(), entries()[FORMER_DEFAULT])
+    names = {f"sha256:{entry.sha256}": entry.name for entry in defaults}
+    used = (names.get(str(key.get("model"))) for key in past_keys(out) if "recipe" not in key)
+    name = next(filter(None, used), None)
+    if name == FORMER_DEFAULT:
+        log.info(
+            "This job goes on with %s; give -m %s to do it all again with the new default.",
+            name,
+            default_entry().name,
+        )
+    return name
+
+
 def _check_options(formats: Sequence[str], options: PipelineOptions) -> None:
     for name in formats:
         if name not in FORMATS:
@@ -124,9 +142,9 @@ def _announce(job: Job) -> None:
 
 
 def _report(job: Job, state: State) -> None:
-    entries = list(job.entries.values())
+    rows = list(job.entries.values())
     with uninterrupted:
         with state.replacing(state.out / SUMMARY) as draft:
-            write_summary(draft, entries, job.scene)
+            write_summary(draft, rows, job.scene)
         with state.replacing(state.out / REPORT) as draft:
-            write_page(draft, entries, state)
+            write_page(draft, rows, state)

@@ -10,6 +10,8 @@ import msgspec
 from tercel.app.batch.copies import Copies, digest
 from tercel.app.detection.finder import Finder
 from tercel.app.options.pipeline import PipelineOptions
+from tercel.models.recipe.files import RecipeFile
+from tercel.models.recognise.catalogued import settings_by_name
 from tercel.models.recognise.recognition import open_model
 
 Key = dict[str, Any]
@@ -46,7 +48,12 @@ def settle(options: PipelineOptions, profile: bool = False) -> Settled:
     opened, recipe = open_model(options.model)
     content, copies = bytes(opened.content), Copies()
     copied: dict[str, Any] = {name: copies.add(name, path) for name, path in _files(options)}
-    copied["model"] = copies.add_recipe(recipe, content, not options.labels) if recipe else content
+    copied["model"] = content
+    # Workers get bytes, so what follows from a name in the catalogue goes to them in a recipe.
+    if (by_name := settings_by_name(opened)) or recipe:
+        whole = recipe or RecipeFile(Path(), opened.name, {})
+        whole = msgspec.structs.replace(whole, settings=by_name | whole.settings)
+        copied["model"] = copies.add_recipe(whole, content, not options.labels)
 
     idle = {name for name, each in options.declared().items() if not each.option.changes_records}
     key = {k: v for k, v in (options.chosen() | copies.digests).items() if k not in idle}

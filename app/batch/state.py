@@ -47,8 +47,21 @@ class Receipt(msgspec.Struct):
     findings: Findings
 
 
+class _Keyed(msgspec.Struct):
+    key: Key
+
+
 class _Header(msgspec.Struct):
     format: int
+
+
+def past_keys(out: Path) -> Iterator[Key]:
+    """The keys of the receipts in an output folder, newest first. This needs no lock."""
+    with suppress(OSError):
+        receipts = (out / STATE / "files").glob("*.json")
+        for path in sorted(receipts, key=lambda path: path.stat().st_mtime_ns, reverse=True):
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                yield msgspec.json.decode(path.read_bytes(), type=_Keyed).key
 
 
 class State:

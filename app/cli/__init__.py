@@ -93,7 +93,7 @@ def _command(name: str) -> click.Command:
 
 
 def _tercel() -> None:
-    """Detect objects on cameras and in videos with any .tflite detector.
+    """Detect objects on cameras and in videos with any .onnx or .tflite detector.
 
     Start with `tercel demo`.
     """

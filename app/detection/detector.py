@@ -12,7 +12,7 @@ from tercel.preprocess.frame import Frame
 
 
 class Detector:
-    """Finds objects in pictures with a `.tflite` detector. Several threads may call one at once.
+    """Finds objects in pictures with an ONNX or TFLite detector. Threads may call one at once.
 
     Attributes:
         labels: The name of each class, by id.
@@ -20,7 +20,7 @@ class Detector:
 
     @takes(DetectorOptions)
     def __init__(self, model: ModelSource = None, **options: Any) -> None:
-        """`model` is a `.tflite` file or its bytes, a recipe, or a name from the catalogue.
+        """`model` is an `.onnx` or `.tflite` file or its bytes, a recipe, or a catalogue name.
 
         `labels`, `classes` and `backend` may be lists.
 

@@ -9,8 +9,9 @@ from tercel.app.detection.loaded_model import Engine, LoadedModel
 from tercel.app.options.detector import FilterOptions, ModelOptions
 from tercel.app.timing import Timed, untimed
 from tercel.common.errors import UsageError
-from tercel.common.types import Region
+from tercel.common.types import Array, Region
 from tercel.inference.run.runner import Runner
+from tercel.models.labels import coco
 from tercel.models.labels.classes import find_classes
 from tercel.postprocess.decode.decoder import Decoder
 from tercel.postprocess.decode.merge import merge_views
@@ -42,6 +43,13 @@ class Finder:
             self._nms = msgspec.structs.replace(self._nms, iou=options.iou)
         wanted = options.classes
         self.class_ids = tuple(find_classes(wanted, self.labels)) if wanted else None
+        self._own_ids = self.class_ids  # as the network counts them
+        self._reported_ids: Array | None = None
+        if model.recognition.recipe.output.class_ids == "coco-90":
+            self._reported_ids = np.array(coco.IDS, np.int64) - 1
+            if self.class_ids:
+                is_wanted = np.isin(self._reported_ids, self.class_ids)
+                self._own_ids = tuple(np.flatnonzero(is_wanted).tolist())
 
     @classmethod
     def load(cls, model: ModelOptions, options: FilterOptions, timed: Timed = untimed) -> Self:
@@ -59,6 +67,8 @@ class Finder:
             found = merge_views(views, size, per_class=self._nms.method != "across-classes")
             found = take(found, slice(self._options.max_detections))
 
+        if self._reported_ids is not None:
+            found = changed(found, class_ids=self._reported_ids.take(found.class_ids, mode="clip"))
         if found.class_ids.max(initial=-1) < len(self._names):
             return changed(found, labels=self._names[found.class_ids])
         # The file does not say how many classes it has, and this one is past the last name.
@@ -92,13 +102,13 @@ class Finder:
         return take(found, visible[: self._options.max_detections])
 
     def _decoder(self, engine: Engine) -> Decoder:
-        key = (self._options.score, self.class_ids)
+        key = (self._options.score, self._own_ids)
         if (decoder := engine.decoders.get(key)) is None:
             decoder = engine.decoders[key] = Decoder(
                 engine.layout,
                 self._options.score,
                 multi_label=self._nms.multi_label,
-                classes=self.class_ids,
+                classes=self._own_ids,
                 deferred=self.model.variants.deferred,
             )
         return decoder

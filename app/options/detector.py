@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 else:  # they are checked when the model is opened
     LabelSource = ModelSource = Any
 
-MODEL_HELP = "A .tflite file, a recipe, a URL, or a name from `tercel models`."
+MODEL_HELP = "An .onnx or .tflite file, a recipe, a URL, or a name from `tercel models`."
 
 _executor = partial(Option, section="Executor")
 _model = partial(Option, section="Model")
@@ -54,7 +54,7 @@ class ModelOptions(ExecutorOptions):
     """What is loaded. Cameras for which these are equal share one model."""
 
     model: Annotated[
-        ModelSource, _model(f"{MODEL_HELP} Default: ssd-mobilenet-v1.", "MODEL", "-m --model")
+        ModelSource, _model(f"{MODEL_HELP} Default: yolox-nano.", "MODEL", "-m --model")
     ] = None
     labels: Annotated[
         LabelSource, Parse(_file_or_list), _model("Class names. Default: the model's own.", "FILE")

@@ -12,11 +12,13 @@ from urllib.parse import urlsplit
 from tercel.common.atomic import replacing
 from tercel.common.cache_dir import cache_dir, make_folder
 from tercel.common.errors import TercelError
+from tercel.inference.formats import suffix_of
 
 log = logging.getLogger(__name__)
 
-MAX_BYTES = 2 << 30  # as much as a flatbuffer can hold
+MAX_BYTES = 2 << 30  # as much as a flatbuffer or a protobuf can hold
 CHUNK_BYTES = 1 << 16
+_HEAD_BYTES = 8  # enough to tell the format
 _CONNECT_SECONDS, _READ_SECONDS = 5, 30
 _SCRATCH_PREFIX = ".download-"
 _SECONDS_TO_LOCK = 60  # a younger scratch folder may be about to be locked
@@ -27,7 +29,7 @@ class DownloadError(TercelError):
 
 
 class Expected(NamedTuple):
-    """A file that is to be fetched. Without a checksum it must at least be a TFLite model."""
+    """A file that is to be fetched. Without a checksum it must at least be a model."""
 
     what: str
     sha256: str | None = None
@@ -42,7 +44,13 @@ def is_intact(path: Path, sha256: str | None) -> bool:
         return False
 
 
-def download(url: str, destination: Path, expected: Expected) -> None:
+def download(url: str, destination: Path, expected: Expected) -> Path:
+    """Returns where the file is, as `store` does. An unwritable cache fails before any request."""
+    with scratch_folder(destination.parent) as scratch:
+        return _download(url, scratch, destination, expected)
+
+
+def _download(url: str, scratch: Path, destination: Path, expected: Expected) -> Path:
     import requests
 
     address = public_address(url)
@@ -54,7 +62,7 @@ def download(url: str, destination: Path, expected: Expected) -> None:
             stated = reply.headers.get("Content-Length", "")
             if stated.isdecimal() and int(stated) > MAX_BYTES:
                 raise DownloadError(f"{address} is over the limit of {MAX_BYTES >> 30} GB")
-            store(reply.iter_content(CHUNK_BYTES), destination, expected, address)
+            return store(reply.iter_content(CHUNK_BYTES), scratch, destination, expected, address)
     except (requests.RequestException, ValueError) as error:
         # The messages of requests are long, and repeat any secret in the address.
         causes = {
@@ -67,26 +75,31 @@ def download(url: str, destination: Path, expected: Expected) -> None:
         raise DownloadError(f"{address} {cause or 'cannot be reached'}") from None
 
 
-def store(chunks: Iterable[bytes], destination: Path, expected: Expected, origin: str) -> None:
+def store(
+    chunks: Iterable[bytes], scratch: Path, destination: Path, expected: Expected, origin: str
+) -> Path:
+    """Returns `destination`, but for a model with the suffix of the format that it is in."""
     digest, head, size = hashlib.sha256(), b"", 0
-    with (
-        scratch_folder(destination.parent) as scratch,
-        replacing(destination, scratch / "partial") as partial,
-    ):
-        with partial.open("wb") as file:
-            for chunk in chunks:
-                size += len(chunk)
-                if size > (expected.size or MAX_BYTES):
-                    raise DownloadError(f"{origin} gave a larger file than is expected")
-                head += chunk[: 8 - len(head)]
-                if expected.sha256 is None and len(head) == 8 and head[4:] != b"TFL3":
-                    break
-                digest.update(chunk)
-                file.write(chunk)
-        if expected.sha256 is None and head[4:] != b"TFL3":
-            raise DownloadError(f"{origin} is not a .tflite file, but perhaps a page about one")
-        if expected.sha256 not in (None, digest.hexdigest()):
-            raise DownloadError(f"{origin} gave a file with the wrong SHA-256")
+    partial = scratch / "partial"
+    with partial.open("wb") as file:
+        for chunk in chunks:
+            size += len(chunk)
+            if size > (expected.size or MAX_BYTES):
+                raise DownloadError(f"{origin} gave a larger file than is expected")
+            head += chunk[: _HEAD_BYTES - len(head)]
+            if expected.sha256 is None and len(head) == _HEAD_BYTES and not suffix_of(head):
+                break
+            digest.update(chunk)
+            file.write(chunk)
+    if expected.sha256 is None and not suffix_of(head):
+        raise DownloadError(
+            f"{origin} is not an .onnx or .tflite file, but perhaps a page about one"
+        )
+    if expected.sha256 not in (None, digest.hexdigest()):
+        raise DownloadError(f"{origin} gave a file with the wrong SHA-256")
+    path = destination.with_suffix(suffix_of(head) or destination.suffix)
+    with replacing(path, partial):
+        return path
 
 
 @contextmanager

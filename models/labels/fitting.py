@@ -1,7 +1,8 @@
 """Fitting class names to a model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from tercel.common.errors import ModelError
 from tercel.models.labels import coco
@@ -42,6 +43,14 @@ def fit_labels(readings: Readings, classes: int | None, source: str) -> Choice:
         f" {'class' if classes == 1 else 'classes'} (the names run from {names[0][:40]!r} to"
         f" {names[-1][:40]!r}); {remedy}."
     )
+
+
+def fit_spread(fit: Callable[[int], Choice]) -> Choice:
+    """Names for 80 classes that are reported under 90 ids. A list for either number will do."""
+    with suppress(ModelError):
+        if not (own := fit(80)).guess:
+            return Choice({"labels": coco.for_classes(90, own.settings["labels"])}, own.reason)
+    return fit(90)
 
 
 def _tidy(name: str) -> str:

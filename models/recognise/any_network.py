@@ -4,6 +4,7 @@ from tercel.inference.formats import Model
 from tercel.models.recipe.files import RecipeFile
 from tercel.models.recipe.settings import Choice, InputRecipe, RecipeError
 from tercel.models.recognise import families
+from tercel.models.recognise.catalogued import settle_guesses
 from tercel.models.recognise.evidence import Evidence
 from tercel.models.recognise.feeding import choose_other_input
 from tercel.models.recognise.other_tasks import other_task
@@ -25,6 +26,7 @@ def choose_picture_input(
         proposal.choices += [choice for choice in fitting[0].choices if _is_input(*choice.settings)]
     else:
         choose_other_input(proposal, evidence)
+    settle_guesses(proposal, model)
     proposal.choose("from the recipe", {key: given[key] for key in given if _is_input(key)})
     proposal.output("they are not read", tensors=())
     try:

@@ -3,7 +3,8 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from msgspec import Struct
 from tercel.common.errors import ModelError, UsageError
 from tercel.common.types import Array
 from tercel.inference.formats import Model, read_model
-from tercel.models.fetch.catalogue import entries
-from tercel.models.fetch.sources import resolve_model
+from tercel.models.fetch.catalogue import Entry
+from tercel.models.labels import coco
 from tercel.models.labels.files import read_label_data, read_label_file
-from tercel.models.labels.fitting import fit_labels, own_labels
+from tercel.models.labels.fitting import fit_labels, fit_spread, own_labels
 from tercel.models.recipe.anchors import nest_anchors, read_anchor_file
 from tercel.models.recipe.files import RecipeFile, is_recipe, read_recipe
 from tercel.models.recipe.output_layout import OutputLayout, fit_layout
@@ -29,6 +30,12 @@ from tercel.models.recipe.settings import (
     RecipeError,
 )
 from tercel.models.recognise import families
+from tercel.models.recognise.catalogued import (
+    FROM_CATALOGUE,
+    read_named,
+    settings_by_name,
+    settle_guesses,
+)
 from tercel.models.recognise.evidence import Evidence, NotADetectorError
 from tercel.models.recognise.feeding import choose_custom_input
 from tercel.models.recognise.other_tasks import other_task
@@ -59,7 +66,7 @@ class Recognition(Struct, frozen=True):
         matters = {
             "input.pad": self.recipe.input.fit != "stretch",
             "output.classes": not any("scores" in tensor.columns for tensor in output.tensors),
-            "output.class_ids": output.class_ids != "own",
+            "output.class_ids": self._is_chosen("output.class_ids"),
             "output.score_scale": output.score_scale != 1,
             "output.score_power": output.score_power != 1,
             "output.units": output.box in DECODED_BOXES,
@@ -78,6 +85,9 @@ class Recognition(Struct, frozen=True):
         settings["labels"] = self.recipe.labels
         return {key: value for key, value in settings.items() if key not in idle}
 
+    def _is_chosen(self, key: str) -> bool:
+        return any(key in choice.settings for choice in self.choices)
+
 
 def open_model(source: ModelSource) -> tuple[Model, RecipeFile | None]:
     """The model for what `-m` was given, and the recipe if `-m` named one."""
@@ -86,17 +96,9 @@ def open_model(source: ModelSource) -> tuple[Model, RecipeFile | None]:
     if source is not None and not isinstance(source, str | os.PathLike):
         raise UsageError(f"A model is a path, a name or bytes, not {type(source).__name__}.")
     if source is None or not is_recipe(source):
-        return _read_named(source), None
+        return read_named(source), None
     written = read_recipe(Path(source))
-    return _read_named(written.model_source()), written
-
-
-def _read_named(source: str | os.PathLike[str] | None) -> Model:
-    path = resolve_model(source)
-    model = read_model(path)
-    if source is None or path != Path(source):  # downloaded: a catalogue name says more than a path
-        model.name = next((e.name for e in entries().values() if e.path == path), model.name)
-    return model
+    return read_named(written.model_source()), written
 
 
 def recognise(
@@ -106,6 +108,8 @@ def recognise(
     given = dict(written.settings) if written else {}
     written_labels = given.pop("labels", None)
     proposal = _choose_proposal(evidence, given.pop("family", None), "output.tensors" in given)
+    entry = settle_guesses(proposal, model)
+    proposal.choose("those of the catalogue's SSD", settings_by_name(model))
     lacking = proposal.lacks_anchors if _still_needs_anchors(proposal, given) else ""
     try:
         if written:
@@ -119,16 +123,15 @@ def recognise(
             f"{model.name} looks like {proposal.family}, but {error}; describe it in a recipe."
         ) from None
 
-    classes = layout.classes if layout else None
+    fit: Callable[[int | None], Choice] = partial(_own_labels, proposal, evidence, entry)
     if labels is not None:
-        named = _given_labels(labels, classes, "labels")
+        fit = _given_labels(labels, "labels")
     elif written and written_labels is not None:
         if isinstance(written_labels, str):
             written_labels = written.beside(written_labels)
-        named = _given_labels(written_labels, classes, f"labels in {written.path}")
-    else:
-        own = next((choice for choice in proposal.choices if "labels" in choice.settings), None)
-        named = own or own_labels(evidence.metadata, classes)
+        fit = _given_labels(written_labels, f"labels in {written.path}")
+    classes = layout.classes if layout else None
+    named = fit(classes) if recipe.output.class_ids == "own" else fit_spread(fit)
     proposal.choose(named.reason, named.settings, named.guess)
     recipe = msgspec.structs.replace(recipe, labels=tuple(named.settings["labels"]))
     return Recognition(evidence, recipe, proposal.choices, layout, lacking)
@@ -212,17 +215,29 @@ def _fit(recipe: Recipe, evidence: Evidence) -> OutputLayout:
     elif isinstance(recipe.output.anchors, str):
         anchors = read_anchor_file(Path(recipe.output.anchors))
     steps = evidence.output_steps()
-    return fit_layout(recipe.output, evidence.graph.outputs, evidence.size, anchors, steps)
+    layout = fit_layout(recipe.output, evidence.graph.outputs, evidence.size, anchors, steps)
+    if recipe.output.class_ids != "own" and layout.classes != len(coco.IDS):
+        raise RecipeError("output.class_ids coco-90 applies only to a model of 80 classes")
+    return layout
 
 
-def _given_labels(labels: Any, classes: int | None, place: str) -> Choice:
-    """Fit a label file, or the names themselves. `place` is where they were given, for messages."""
+def _own_labels(
+    proposal: Proposal, evidence: Evidence, entry: Entry | None, classes: int | None
+) -> Choice:
+    if entry and entry.coco_80 and (names := coco.for_classes(classes)):
+        return Choice({"labels": names}, FROM_CATALOGUE)
+    own = next((choice for choice in proposal.choices if "labels" in choice.settings), None)
+    return own or own_labels(evidence.metadata, classes)
+
+
+def _given_labels(labels: Any, place: str) -> Callable[[int | None], Choice]:
+    """What fits a label file, or a list, to a number of classes. `place` is for messages."""
     if isinstance(labels, str | os.PathLike):
-        return fit_labels(read_label_file(Path(labels)), classes, os.fspath(labels))
+        return partial(fit_labels, read_label_file(Path(labels)), source=os.fspath(labels))
     if isinstance(labels, Iterable) and not isinstance(labels, Mapping | Set):
         labels = list(labels)  # such as an array, or the values of a dict
     try:
         readings = read_label_data(labels, place)
     except ModelError as error:
         raise (UsageError(str(error)) if place == "labels" else error) from None
-    return fit_labels(readings, classes, place)
+    return partial(fit_labels, readings, source=place)

@@ -10,8 +10,9 @@ import tempfile
 from pathlib import Path
 
 from tercel.inference.kernels.simd import supported_isas
-from tercel.models.fetch.catalogue import entries
+from tercel.models.fetch.catalogue import default_entry
 from tests.support.clips import write_clip
+from tests.support.downloads import CATALOGUE_FILES
 from tests.support.installs import installed, snapshot
 from tests.support.streams import free_port
 
@@ -68,11 +69,11 @@ def test_a_read_only_install_runs_anything_without_compiling_writing_or_warning(
         Path(state).chmod(0o777)
 
         # The default model, as a pull under a strict umask leaves it.
-        default = next(iter(entries().values()))
+        default = default_entry()
         pulled = install.cache / "models" / default.path.name
         install.cache.mkdir(0o700)
         pulled.parent.mkdir(0o700)
-        shutil.copy(corpus / "models/ssd_mobilenet_v1_uint8_metadata.tflite", pulled)
+        shutil.copy(corpus / CATALOGUE_FILES[default.name], pulled)
         pulled.chmod(0o600)
 
         assert prepare(install, default.name, yolo, "--input-size", 96) < 400e6

@@ -27,7 +27,7 @@ def command(options: Annotated[PipelineOptions, Without(_NOT_OFFERED)]) -> None:
     detect.run(str(clip), outputs, replace(options, model=MODEL))
     print(f"Open {VIDEO} to see the result. Next, find everyday objects in a video of your own:")
     print(f"\n    {_program()} detect YOUR_VIDEO.mp4 -o found.mp4 -o found.jsonl\n")
-    print(f"Add `-m {MODEL}` for faces, or `-m MODEL.tflite` for any other detector.")
+    print(f"Add `-m {MODEL}` for faces, or `-m FILE` for any .onnx or .tflite detector.")
 
 
 def _program() -> str:

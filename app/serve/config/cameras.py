@@ -91,7 +91,7 @@ class CameraReader:
         name, known = text(given), catalogue.entries()
         if "://" in name or (name in known and not self._reader.beside(given).is_file()):
             return name
-        remedy = f"give a .tflite file or one of: {', '.join(known)}."
+        remedy = f"give an .onnx or .tflite file, or one of: {', '.join(known)}."
         return str(self._reader.path(given, remedy, known).resolve())
 
     def _labels(self, given: Any, place: str) -> Path | tuple[str, ...]:

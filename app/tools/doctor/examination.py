@@ -19,6 +19,7 @@ _LIBRARIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "numba": ("numba", ("numpy", "llvmlite.binding")),
     "cv2": (OPENCV, ("numpy",)),
     "av": ("av", ()),
+    "google.protobuf": ("protobuf", ()),
 }
 # The functions in `probes`, and the modules that each needs.
 _PROBES = {
@@ -42,7 +43,7 @@ def examine() -> Iterator[tuple[str, Finding]]:
     yield "libraries", libraries
     yield "opencv", check_opencv_wheels()
     for name, needs in _PROBES.items():
-        if lacking := [module.partition(".")[0] for module in needs if module in broken]:
+        if lacking := [_name_of(module) for module in needs if module in broken]:
             yield name, Finding("skipped", f"It needs {' and '.join(lacking)}.")
         elif name in ("kernels", "pipeline") and system.status == "fault":
             yield name, Finding("skipped", "It needs a 64-bit system.")
@@ -54,12 +55,12 @@ def _check_libraries() -> tuple[Finding, set[str]]:
     """Also returns the modules that cannot be imported."""
     versions, failures, broken = [], {}, set[str]()
     for module, (package, needs) in _LIBRARIES.items():
-        name = module.partition(".")[0]
+        name, versioned = _name_of(module), module.removesuffix(".binding")
         if broken.intersection(needs):
             broken.add(module)
             continue
         try:
-            version = _python("-c", f"import {module}; print({name}.__version__)")
+            version = _python("-c", f"import {module}; print({versioned}.__version__)")
             versions.append(f"{name} {version}")
         except _ProbeError as error:
             broken.add(module)
@@ -68,6 +69,10 @@ def _check_libraries() -> tuple[Finding, set[str]]:
         return Finding("ok", ", ".join(versions)), broken
     remedy = f"Run: {pip('install --force-reinstall --no-deps ' + ' '.join(failures))}"
     return Finding("fault", " ".join(failures.values()), remedy), broken
+
+
+def _name_of(module: str) -> str:
+    return module.removeprefix("google.").partition(".")[0]
 
 
 def _probe(name: str) -> Finding:

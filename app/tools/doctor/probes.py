@@ -83,6 +83,7 @@ def kernels() -> Finding:
 
 def cache() -> Finding:
     from tercel.common.cache_dir import cache_dir
+    from tercel.inference.formats import SUFFIXES
     from tercel.inference.jit import store
 
     root, edition = cache_dir(), store.edition_folder()
@@ -97,7 +98,8 @@ def cache() -> Finding:
 
     entries = sorted(edition.glob("*/*.o"))
     sound = Counter(path.parent.name for path in entries if store.read_entry(path))
-    models = [*root.glob("models/**/*.tflite"), *root.glob("huggingface/**/*.tflite")]
+    downloads = [*root.glob("models/**/*"), *root.glob("huggingface/**/*")]
+    models = [path for path in downloads if path.suffix in SUFFIXES]
     nearest = next(place for place in (edition, *edition.parents) if place.exists())
     writable = os.access(nearest, os.W_OK | os.X_OK)
     held = ", ".join(f"{count} for {name}" for name, count in sound.items()) or "none"

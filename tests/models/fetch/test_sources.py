@@ -16,13 +16,14 @@ from tercel.models.fetch.download import scratch_folder
 from tercel.models.fetch.sources import resolve_model
 from tercel.models.recognise.recognition import open_model
 from tests.support.detectors import yolov8
-from tests.support.downloads import serving, write_wheel
+from tests.support.downloads import CATALOGUE_FILES, serving, write_wheel
 from tests.support.models import to_tflite
 from tests.support.runs import assert_one_sentence, run_tercel
 
 MODEL = b"\x1c\0\0\0TFL3" + bytes(range(256)) * 600
 SHA256 = hashlib.sha256(MODEL).hexdigest()
-DEFAULT = "ssd-mobilenet-v1"
+ONNX = b"\x08\x08\x12\x07pytorch" + bytes(range(256))
+DEFAULT = "yolox-nano"
 
 
 @pytest.fixture(autouse=True)
@@ -60,11 +61,11 @@ def test_the_tests_send_the_real_address_nowhere(dead_end):
     assert requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url)) == dead_end
 
 
-def test_the_catalogue_describes_the_real_default_model(corpus):
-    entry = next(iter(catalogue.entries().values()))
-    content = (corpus / "models/ssd_mobilenet_v1_uint8_metadata.tflite").read_bytes()
-    assert (entry.name, entry.size) == (DEFAULT, len(content))
-    assert entry.sha256 == hashlib.sha256(content).hexdigest()
+@pytest.mark.parametrize("name", CATALOGUE_FILES)
+def test_the_catalogue_describes_the_real_files(corpus, name):
+    file = corpus / CATALOGUE_FILES[name]
+    entry = catalogue.entry_with(file.read_bytes())
+    assert (entry.name, entry.path.suffix) == (name, file.suffix)
 
 
 def test_the_default_is_fetched_once_and_again_if_damaged(server, relist, cache):
@@ -115,6 +116,7 @@ def test_an_unwritable_cache_is_named(server, relist, cache):
     cache.write_text("a file is in the way")
     with pytest.raises(tercel.TercelError, match="TERCEL_CACHE_DIR"):
         resolve_model(None)
+    assert not server.asked
     with pytest.raises(tercel.TercelError, match="TERCEL_CACHE_DIR"):
         resolve_model("hf://me/cats/m.tflite")
 
@@ -183,6 +185,17 @@ def test_a_url_is_cached_until_it_is_pulled(server):
     assert Path(run_tercel("models", "pull", url).stdout.strip()).read_bytes() == MODEL + b"new"
 
 
+@pytest.mark.parametrize("place", ["/m.onnx", "/m"])
+def test_a_download_is_named_for_its_format(server, cache, place):
+    server.files[place] = ONNX
+    path = resolve_model(server.address + place)
+    assert (path.name, resolve_model(server.address + place)) == ("m.onnx", path)
+    assert len(server.asked) == 1
+    server.files[place] = MODEL
+    assert resolve_model(server.address + place, refresh=True).name == "m.tflite"
+    assert [file.name for file in files_in(cache)] == ["m.tflite"]
+
+
 def test_a_url_may_state_its_checksum(server):
     server.files["/m"] = MODEL
     assert resolve_model(f"{server.address}/m#sha256={SHA256.upper()}").read_bytes() == MODEL
@@ -196,16 +209,16 @@ def test_a_web_page_is_not_cached_and_secrets_are_not_shown(server, cache):
     server.files["/m.tflite"] = b"<!DOCTYPE html><title>Sign in</title>"
     url = server.address.replace("//", "//me:secret@") + "/m.tflite?token=secret"
     run = run_tercel("models", "pull", url)
-    assert_one_sentence(run, 1, "not a .tflite file")
+    assert_one_sentence(run, 1, "not an .onnx or .tflite file")
     assert "secret" not in run.stderr
     assert not files_in(cache)
 
 
-@pytest.mark.parametrize("revision", [None, "v2"])
-def test_a_model_from_the_hub_also_works_offline(server, cache, dead_end, revision):
+@pytest.mark.parametrize(("revision", "file"), [(None, "m.tflite"), ("v2", "m.onnx")])
+def test_a_model_from_the_hub_also_works_offline(server, cache, dead_end, revision, file):
     headers = {"X-Repo-Commit": "a" * 40, "ETag": f'"{SHA256}"'}
-    server.files[f"/me/cats/resolve/{revision or 'main'}/int8/m.tflite"] = (200, headers, MODEL)
-    address = f"hf://me/cats{f'@{revision}' if revision else ''}/int8/m.tflite"
+    server.files[f"/me/cats/resolve/{revision or 'main'}/int8/{file}"] = (200, headers, MODEL)
+    address = f"hf://me/cats{f'@{revision}' if revision else ''}/int8/{file}"
     for endpoint in (server.address, dead_end):
         run = run_tercel("models", "pull", address, env={"HF_ENDPOINT": endpoint})
         path = Path(run.stdout.strip())
@@ -231,7 +244,8 @@ def test_the_hub_needs_its_extra_and_a_whole_address(monkeypatch):
 
 
 def test_the_list_of_models():
-    default, face = run_tercel("models").stdout.splitlines()[1:]
+    default, *others, face = run_tercel("models").stdout.splitlines()[1:]
+    assert [line.split()[0] for line in others] == ["yolox-tiny", "yolox-s", "ssd-mobilenet-v1"]
     assert default.startswith(f"{DEFAULT} (default)")
     assert face.startswith("face ")
     assert face.endswith(" no")
@@ -276,9 +290,10 @@ def test_another_format_gets_its_export_command_wherever_it_lies(server, tmp_pat
     ("files", "advice"),
     [
         (["saved_model.pb", "best_int8.tflite"], "such as .*best_int8.tflite"),
+        (["best.pt", "best.onnx"], "such as .*best.onnx"),
         (["saved_model.pb"], "TFLiteConverter"),
         (["model.ncnn.bin", "model.ncnn.param"], "ncnn model.*yolo export"),
-        (["notes.txt"], "give the path of a .tflite file"),
+        (["notes.txt"], "give the path of an .onnx or .tflite file"),
     ],
 )
 def test_an_exporters_folder_is_looked_into(tmp_path, files, advice):
