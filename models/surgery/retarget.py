@@ -64,7 +64,12 @@ class Retargeter:
             found = [{factor.kind for factor in axis} - {PLAIN} for axis in self._axes[head][1:3]]
             if found != [{HEIGHT}, {WIDTH}]:
                 raise FixedSizeError("its heads do not follow the input's height and width")
-            self._note_strides(self._axes[head])
+            for side, cells in zip(self._size[::-1], head.shape[1:3], strict=True):
+                # No constant spells out a head's grid, so it may round up, as PicoDet's last does.
+                stride = 1 << (-(-side // cells) - 1).bit_length()
+                if -(-side // stride) != cells:
+                    raise FixedSizeError("its strides do not divide its size")
+                self.step = max(self.step, stride)
 
     def at(self, size: Size) -> Graph:
         """The body for an input of (width, height). It shares the weights of the original."""
@@ -91,11 +96,11 @@ class Retargeter:
         self._note_strides([entry for entry in entries if not isinstance(entry, int)], node)
         self._rewrites.setdefault(node, {})[position] = entries
 
-    def _note_strides(self, axes: Sequence[Axis], node: Node | None = None) -> None:
+    def _note_strides(self, axes: Sequence[Axis], node: Node) -> None:
         for kind, extent in (factor for axis in axes for factor in axis if factor.kind != PLAIN):
             stride, left = divmod(self._size[kind], extent)
             if left or stride & (stride - 1):
-                raise _fixed(node) if node else FixedSizeError("its strides do not divide its size")
+                raise _fixed(node)
             self.step = max(self.step, stride)
 
     def _trace(self, node: Node, output: Tensor) -> list[Axis]:

@@ -42,6 +42,10 @@ def squeeze_and_excite(g, x):
     return g.mul(x, g.reshape(g.logistic(g.mean(x, [1, 2])), [1, 1, 1, x.shape[3]]))
 
 
+def split_channels(g, x):
+    return g.split_v(x, [4, 12], 3, num_splits=2)[1]
+
+
 def body(block, size):
     g = tercel.GraphBuilder()
     weights = np.random.default_rng(0).standard_normal((16, 8, 8, 3)) / 16
@@ -51,7 +55,7 @@ def body(block, size):
 
 @pytest.mark.parametrize("size", [(96, 32), (32, 128)])
 @pytest.mark.parametrize(
-    "block", [attention, pyramid, focus, packed_upsampling, squeeze_and_excite]
+    "block", [attention, pyramid, focus, packed_upsampling, squeeze_and_excite, split_channels]
 )
 def test_another_size_equals_a_body_built_for_it(block, size):
     picture = np.random.default_rng(1).random((1, *size[::-1], 3), np.float32)
@@ -64,6 +68,16 @@ def test_another_size_equals_a_body_built_for_it(block, size):
     assert moved.nodes[0].inputs[1].data is original.nodes[0].inputs[1].data
 
 
+def test_the_last_grid_may_round_up():
+    def coarsest(g, x):
+        padded = g.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]])
+        return g.max_pool_2d(padded, size=3, stride=2, padding="valid")
+
+    retargeter = Retargeter(body(coarsest, (56, 56)), InputRecipe())  # 7 cells become 4
+    assert retargeter.step == 16
+    assert specialize(retargeter.at((96, 32))).outputs["y"].shape == (1, 2, 6, 16)
+
+
 @pytest.mark.parametrize(
     "block",
     [
@@ -71,9 +85,10 @@ def test_another_size_equals_a_body_built_for_it(block, size):
         lambda g, x: g.mul(x, g.average_pool_2d(x, size=8, padding="valid")),
         lambda g, x: g.slice(x, [0, 0, 0, 0], [1, 4, 8, 16]),
         lambda g, x: g.reshape(g.softmax(g.reshape(x, [1, 4, 256])), [1, 8, 8, 16]),
+        lambda g, x: g.split_v(x, [2, 6], 1, num_splits=2)[1],
         lambda g, x: g.gather(x, [7, 6, 5, 4, 3, 2, 1, 0], axis=1),
     ],
-    ids=["positions", "global pool", "crop", "area attention", "gather"],
+    ids=["positions", "global pool", "crop", "area attention", "split rows", "gather"],
 )
 def test_a_body_that_depends_on_its_size_is_refused(block):
     with pytest.raises(FixedSizeError):
