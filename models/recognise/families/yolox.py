@@ -31,5 +31,6 @@ def propose(evidence: Evidence) -> Proposal | None:
         proposal.output(reason, box="anchor-exp", strides=dense.strides, cell_offset=0.0)
     if dense.is_like("r+"):
         proposal.output("the scores are logits", activation="sigmoid")
-    proposal.nms("YOLOX's default", method="across-classes", iou=0.45)
+    # Its demo suppresses across classes, which loses a rider or their bicycle, and 0.02 of AP.
+    proposal.nms("by class, as YOLOX is scored, at its demo's IoU", method="per-class", iou=0.45)
     return proposal
