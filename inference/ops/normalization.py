@@ -64,7 +64,10 @@ def softmax(node: Node, values: Array) -> Array:
 def log_softmax(node: Node, values: Array) -> Array:
     real = _real(node, values)
     shifted = real - real.max(-1, keepdims=True)
-    return _stored(node, shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
+    # The largest gives exactly 1. It stays out of the sum, which would lose the others beside it.
+    others = np.exp(shifted)
+    np.put_along_axis(others, shifted.argmax(-1, keepdims=True), 0, -1)
+    return _stored(node, shifted - np.log1p(others.sum(-1, keepdims=True)))
 
 
 @operator("L2_NORMALIZATION", _rows_shape)

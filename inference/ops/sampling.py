@@ -65,7 +65,7 @@ def _positions(coordinates: str, extent: int, size: int, scale: float) -> Array:
     if coordinates == "asymmetric":
         return np.asarray(outputs / scale)
     if coordinates == "align_corners":
-        return np.asarray(outputs * (extent - 1) / (exact_size - 1 or np.inf))
+        return np.asarray(outputs * (extent - 1) / max(size - 1, 1))
     if coordinates == "tf_half_pixel_for_nn":
         return np.asarray((outputs + 0.5) / scale)
     if coordinates == "pytorch_half_pixel" and size == 1:

@@ -16,7 +16,7 @@ parser.add_argument("--start", type=int, default=0, help="the number of the firs
 parser.add_argument("--keep", type=Path, help="a folder for the mutants that fail")
 arguments = parser.parse_args()
 kind, start, corpus = arguments.kind, arguments.start, os.environ.get("TERCEL_CORPUS", "")
-if kind != "zoo" and not corpus:
+if kind in ("whole", "excerpt", "onnx-whole") and not corpus:
     parser.error(f"{kind} needs the corpus; set TERCEL_CORPUS")
 
 outcomes = Counter(ran=0, refused=0, failed=0)
@@ -27,6 +27,7 @@ for number, outcome, detail in run_cases(corpus, kind, start, start + arguments.
         if arguments.keep:
             arguments.keep.mkdir(parents=True, exist_ok=True)
             mutant, _ = make_case(corpus, kind, number)
-            (arguments.keep / f"{kind}_{number}.tflite").write_bytes(mutant)
+            suffix = ".onnx" if kind.startswith("onnx") else ".tflite"
+            (arguments.keep / f"{kind}_{number}{suffix}").write_bytes(mutant)
 print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.items()))
 sys.exit(bool(outcomes["failed"]))

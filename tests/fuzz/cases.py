@@ -8,6 +8,7 @@ from tercel.inference.formats import read_model
 from tercel.inference.graph import Graph
 from tercel.inference.passes.specialize import specialize
 from tests.fuzz.mutate import find_sites, mutate
+from tests.fuzz.onnx_cases import ONNX_KINDS, make_onnx_case
 from tests.fuzz.zoo import zoo
 from tests.support.corpus_models import REFUSED_MODELS, RUNNABLE_MODELS
 from tests.support.models import pack, to_schema
@@ -16,6 +17,7 @@ KINDS = {
     "whole": "the corpus's files, the small ones far more often",
     "excerpt": "a few neighbouring layers of a corpus model",
     "zoo": "one operator",
+    **ONNX_KINDS,
 }
 EXCERPTS_PER_MODEL = 60
 
@@ -23,6 +25,8 @@ EXCERPTS_PER_MODEL = 60
 def make_case(corpus, kind, number):
     """The mutant's bytes, and a description of it."""
     rng = random.Random(f"{kind} {number}")
+    if kind in ONNX_KINDS:
+        return make_onnx_case(corpus, kind, rng)
     if kind == "zoo":
         key = (rng.randrange(len(zoo())),)
     elif kind == "excerpt":

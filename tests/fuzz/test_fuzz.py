@@ -20,6 +20,10 @@ def test_mutated_operators():
     check("", "zoo", 1000)
 
 
+def test_mutated_onnx_models():
+    check("", "onnx-zoo", 400)
+
+
 def test_mutated_corpus_models(corpus):
     check(corpus, "whole", 150)
 

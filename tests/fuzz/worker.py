@@ -32,8 +32,9 @@ def make_inputs(graph, number):
 
 def attempt(content, number, compare):
     """Load and run. With `compare`, an integer network must give the same bits on both backends."""
-    graph = read_model(content).graph
-    if number % 16 == 1:
+    model = read_model(content)
+    graph = model.graph
+    if number % 16 == 1 and model.suffix == ".tflite":
         interpreter = tercel.Interpreter(model_content=content)
         interpreter.allocate_tensors()
         interpreter.get_tensor_details()
@@ -55,7 +56,7 @@ def main(corpus, kind, start, stop):
         content, description = make_case(corpus, kind, number)
         print(json.dumps([number, "started", description]), flush=True)
         try:
-            attempt(content, number, compare=kind != "whole" or number % 8 == 0)
+            attempt(content, number, compare=not kind.endswith("whole") or number % 8 == 0)
             outcome, detail = "ran", ""
         except tercel.TercelError:
             outcome, detail = "refused", ""

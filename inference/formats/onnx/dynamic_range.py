@@ -6,7 +6,7 @@ by the product of the two scales. It becomes one dynamic-range product, as TFLit
 
 from msgspec.structs import replace
 
-from tercel.inference.formats.onnx.nodes import OnnxGraph, OnnxNode
+from tercel.inference.formats.onnx.nodes import OnnxGraph, OnnxNode, names_read
 from tercel.inference.graph import Tensor
 
 _FLOAT_OPS = {"ConvInteger": "Conv", "MatMulInteger": "MatMul"}
@@ -63,11 +63,9 @@ def _layer_ending_in(
 
 
 def _needed(nodes: list[OnnxNode], outputs: list[str]) -> list[OnnxNode]:
-    if any(node.op == "If" for node in nodes):  # its branches read more than its inputs
-        return nodes
     needed, kept = set(outputs), []
     for node in reversed(nodes):
         if needed.intersection(node.outputs):
-            needed.update(node.inputs)
+            needed.update(names_read(node))
             kept.append(node)
     return kept[::-1]

@@ -1,6 +1,7 @@
 """A file's graph as plain data, still in ONNX's own operators."""
 
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 from msgspec import Struct
@@ -55,7 +56,28 @@ def read_graph(graph: Proto) -> OnnxGraph:
         )
         for index, node in enumerate(graph.node)
     ]
-    return OnnxGraph(nodes, constants, [value.name for value in graph.output])
+    return OnnxGraph(_in_order(nodes), constants, [value.name for value in graph.output])
+
+
+def names_read(node: OnnxNode) -> Iterator[str]:
+    """A node's inputs, and all that its branches read."""
+    yield from node.inputs
+    for value in node.attributes.values():
+        if isinstance(value, OnnxGraph):
+            yield from value.outputs
+            yield from (name for inner in value.nodes for name in names_read(inner))
+
+
+def _in_order(nodes: list[OnnxNode]) -> list[OnnxNode]:
+    """ONNX asks each node to follow those that it reads, but float16 converters do not comply."""
+    writers = {name: node.index for node in nodes for name in node.outputs if name}
+    sources = {n.index: [writers[name] for name in names_read(n) if name in writers] for n in nodes}
+    if all(source < index for index, some in sources.items() for source in some):
+        return nodes
+    try:
+        return [nodes[index] for index in TopologicalSorter(sources).static_order()]
+    except CycleError:
+        raise DamagedError("its nodes read each other in a circle") from None
 
 
 def _value(attribute: Proto) -> object:

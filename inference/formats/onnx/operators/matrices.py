@@ -36,8 +36,10 @@ def gemm(
     trans_a: int = 0,
     trans_b: int = 0,
 ) -> Tensor:
-    require(len(left.shape) == len(right.shape) == 2, "its inputs are not matrices")
-    left = g.transpose(left, (1, 0)) if trans_a else left
+    rank = len(left.shape)
+    require((rank == 2 or g.opset >= 29) and len(right.shape) == 2, "its inputs are not matrices")
+    if trans_a and rank >= 2:
+        left = g.transpose(left, [*range(rank - 2), rank - 1, rank - 2])
     product = matmul(g, left, g.transpose(right, (1, 0)) if trans_b else right)
     product = product if alpha == 1 else g.each("MUL", product, alpha)
     if bias is None or beta == 0:

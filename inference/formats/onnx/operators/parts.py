@@ -81,17 +81,20 @@ def pad(
     places = [2 * axis + side for side in (0, 1) for axis in along]
     margins = g.emit("RESHAPE", g.spread(pads, places, 2 * rank, 0), [rank, 2])
     result = g.images.get(x, x)
-    if margins.data is not None and margins.data.min(initial=0) < 0:  # a negative one crops
-        cropped = np.maximum(margins.data.clip(max=0), -END)
-        ends = np.where(cropped[:, 1], cropped[:, 1], END)
-        result = g.slice(result, -cropped[:, 0], ends, [1] * rank)
-        margins = constant(margins.data.clip(min=0))
+    cropped = np.zeros((rank, 2), np.int64)
+    if margins.data is not None:  # a negative one crops
+        cropped, margins = -margins.data.clip(-END, 0), constant(margins.data.clip(min=0))
+
+    def crop(whole: Tensor) -> Tensor:
+        ends = np.where(cropped[:, 1], -cropped[:, 1], END)
+        return g.slice(whole, cropped[:, 0], ends, [1] * rank) if cropped.any() else whole
+
     if mode != "constant":
-        result = _pad_from_itself(g, result, margins, mode)
+        result = _pad_from_itself(g, crop(result), margins, mode)
     elif filler is None or scalar(filler) == 0:
-        result = g.emit("PAD", result, margins)
+        result = crop(g.emit("PAD", result, margins))
     else:
-        result = g.emit("PADV2", result, margins, filler)
+        result = crop(g.emit("PADV2", result, margins, filler))
     return g.nchw(result) if x in g.images else result
 
 
