@@ -1,4 +1,4 @@
-"""Recognises files that are mistaken for a model, and says how to get a `.tflite` file."""
+"""Recognises files that are mistaken for a model, and says how to get one that Tercel runs."""
 
 import shlex
 from pathlib import PurePath
@@ -11,26 +11,25 @@ _FAILED_DOWNLOADS = {
 }
 _ARCHIVES = {
     b"<": "is a web page, not a model; download the raw file",
-    b"PK\x03\x04": "is a zip archive; unpack the .tflite file from it, or export one",
+    b"PK\x03\x04": "is a zip archive; unpack the .onnx or .tflite file from it, or export one",
     b"\0\0PK\x03\x04": "is a MediaPipe bundle; unzip it and give one of its .tflite files",
-    b"\x1f\x8b": "is a gzip archive; unpack the .tflite file from it",
+    b"\x1f\x8b": "is a gzip archive; unpack the .onnx or .tflite file from it",
 }
 
 _FROM_PYTORCH = (
-    "export an Ultralytics YOLO with `yolo export model={file} format=litert`, or another network"
-    " with litert-torch, and give the .tflite file"
+    "export an Ultralytics YOLO with `yolo export model={file} format=onnx`, or another network"
+    " with `torch.onnx.export`, and give the .onnx file"
 )
 _FROM_TENSORFLOW = "convert it with `tf.lite.TFLiteConverter`, and give the .tflite file"
-_FROM_ONNX = "convert it with `onnx2tf -i {file}`, and give one of the .tflite files"
 _FROM_SOURCE = (
-    "export the model that it was made from to .tflite, which for an Ultralytics YOLO is"
-    " `yolo export model=best.pt format=litert`"
+    "export the model that it was made from to .onnx, which for an Ultralytics YOLO is"
+    " `yolo export model=best.pt format=onnx`"
 )
-_THROUGH_ONNX = "convert it to ONNX and then with onnx2tf, or find a .tflite export of it"
+_THROUGH_ONNX = "convert it to ONNX, or find an .onnx export of it"
 _KINDS = {
     ".pt .pth .torchscript": ("a PyTorch model", _FROM_PYTORCH),
-    ".safetensors .ckpt": ("a file of weights", "export its network to .tflite, and give that"),
-    ".onnx": ("an ONNX model", _FROM_ONNX),
+    ".safetensors .ckpt": ("a file of weights", "export its network to .onnx, and give that"),
+    ".ort": ("in ONNX Runtime's own format", "give the .onnx file that it was made from"),
     ".h5 .hdf5 .keras": ("a Keras model", _FROM_TENSORFLOW),
     ".pb": ("a TensorFlow model", _FROM_TENSORFLOW),
     ".weights .cfg": ("a Darknet model", _THROUGH_ONNX),
@@ -57,18 +56,18 @@ def by_suffix(name: str) -> tuple[str, str] | None:
 
 
 def verdict(name: str, head: bytes) -> str:
-    """The rest of a sentence that starts with the name of a file that is not TFLite."""
+    """The rest of a sentence that starts with the name of a file in neither format."""
     start = head[:256].lstrip()
     if not head:
         return "is empty; download or export it again"
     if failed := _by_start(start.lower(), _FAILED_DOWNLOADS):
         return failed
     if other := by_suffix(name):
-        return f"is {other[0]}, but Tercel runs .tflite files; {other[1]}"
+        return f"is {other[0]}, but Tercel runs .onnx and .tflite files; {other[1]}"
     if start.startswith(b"PK") and b"/data.pkl" in start:  # as torch.save writes it
         remedy = _FROM_PYTORCH.format(file="best.pt")
         return f"is a PyTorch model, which renaming does not convert; {remedy}"
-    unknown = "is not in the TFLite format; give a .tflite file, or export one"
+    unknown = "is not in the ONNX or TFLite format; give an .onnx or .tflite file, or export one"
     return _by_start(start, _ARCHIVES) or unknown
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from tercel.common.errors import ModelError
 from tercel.inference.graph import Graph, Node, Tensor, ValueNeededError, rewired
-from tercel.inference.ops.product import PRODUCTS, bias_of, factors_of, weight_scales
+from tercel.inference.ops.product import PRODUCTS, bias_of, factors_of
 from tercel.inference.ops.registry import infer_shapes
 
 # These read values from their first input alone, and change none.
@@ -28,6 +28,7 @@ _RESCALES = {
     *("RELU", "RELU6", "RELU_0_TO_1", "SOFTMAX", "SUB", "TANH"),
 }
 _TAKE_ACTIVATIONS = {*PRODUCTS, "ADD", "MUL", "SUB"} - {"BATCH_MATMUL"}
+_MOST_BIAS = 2**30
 
 
 def move_to_integers(
@@ -98,17 +99,33 @@ def _on_integers(
         return None
     options = node.options | ({"fused_activation_function": clamp.op} if clamp else {})
     layer = Node(node.op, [stored.get(t, t) for t in operands], [output], options, node.index)
-    if bias and output.quantization:
-        data, weights = factors_of(layer)
-        scales = data.scale * weight_scales(weights).astype(np.float64)
-        if bias.data is None or scales.size not in (1, bias.size):
+    if not _if_defined(layer):
+        return None
+    return _with_bias(layer, bias) if bias else layer
+
+
+def _with_bias(product: Node, bias: Tensor) -> Node | None:
+    """Give an integer product its real bias, in the steps of its sums.
+
+    A channel with next to no weights has such small steps that its bias and sums could overflow.
+    Its weights are rounded to larger ones, which are still nothing beside the bias.
+    """
+    data, weights = factors_of(product)
+    assert weights.quantization is not None
+    if bias.data is None or not np.isfinite(bias.data).all():
+        return None
+    scales, inputs = weights.quantization.scales, list(product.inputs)
+    steps = bias.data.reshape(-1) / (data.scale * scales.astype(np.float64))
+    excess = np.maximum(np.abs(steps) / _MOST_BIAS, 1)
+    if excess.max() > 1:
+        if scales.size != bias.size or weights.data is None:
             return None
-        steps = np.rint(bias.data.reshape(-1) / scales)
-        if not (np.abs(steps) < 2**30).all():
-            return None
-        bias = Tensor.constant(steps.astype(np.int32))
-    layer.inputs += filter(None, [bias])
-    return _if_defined(layer)
+        trailing = weights.data.ndim - 1 - weights.quantization.axis
+        coarser = np.rint(weights.data / excess.reshape(-1, *[1] * trailing)).astype(np.int8)
+        larger = replace(weights.quantization, scales=(scales * excess).astype(np.float32))
+        inputs[1] = Tensor.constant(coarser, larger)
+    inputs.append(Tensor.constant(np.rint(steps / excess).astype(np.int32)))
+    return _if_defined(replace(product, inputs=inputs))
 
 
 def _if_defined(node: Node) -> Node | None:

@@ -11,6 +11,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 # Each field's number and type. A type in a list is repeated.
 _MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
     "Model": {
+        "ir_version": (1, "int64"),  # listed so that it is written first, as the file's mark
         "graph": (7, "Graph"),
         "opset_import": (8, ["Opset"]),
         "metadata_props": (14, ["Entry"]),

@@ -276,7 +276,7 @@ def test_file_that_repeats_one_object_endlessly_is_refused(monkeypatch):
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"\n\n<!DOCTYPE html>", "web page"),
         (b"PK\x03\x04 and so on", "zip archive"),
-        (b"\x08\x07\x12\x07pytorch", "not in the TFLite format"),
+        (b"\x08\x01\x12\x07pytorch", "not in the ONNX or TFLite format"),
     ],
 )
 def test_other_kinds_of_file_are_named(tmp_path, content, cause):
@@ -288,21 +288,19 @@ def test_other_kinds_of_file_are_named(tmp_path, content, cause):
 @pytest.mark.parametrize(
     ("name", "content", "advice"),
     [
-        ("best.pt", b"PK\x03\x04", "`yolo export model=best.pt format=litert`"),
-        ("my best.PT", b"\x80\x02", "`yolo export model='my best.PT' format=litert`"),
+        ("best.pt", b"PK\x03\x04", "`yolo export model=best.pt format=onnx`"),
+        ("my best.PT", b"\x80\x02", "`yolo export model='my best.PT' format=onnx`"),
         ("best.tflite", b"PK\x03\x04" + bytes(26) + b"best/data.pkl", "renaming.*yolo export"),
         ("best.pt", b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         ("best.pt", b"<!DOCTYPE html>", "web page"),
-        ("best.onnx", b"\x08\x07", "`onnx2tf -i best.onnx`"),
+        ("best.ort", b"\x14\0\0\0ORTM", "the .onnx file that it was made from"),
         ("best.keras", b"PK\x03\x04", "Keras.*TFLiteConverter"),
         ("best.xml", b"<?xml", "OpenVINO.*yolo export"),
         ("best.engine", b"ftrt", "TensorRT.*yolo export"),
         ("hands.task", b"\0\0PK\x03\x04", "MediaPipe bundle; unzip"),
     ],
 )
-def test_a_model_of_another_format_gets_its_way_to_tflite(
-    tmp_path, monkeypatch, name, content, advice
-):
+def test_a_model_of_another_format_gets_its_way_here(tmp_path, monkeypatch, name, content, advice):
     monkeypatch.chdir(tmp_path)
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ModelError, match=advice):

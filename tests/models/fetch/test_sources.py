@@ -282,7 +282,7 @@ def test_another_format_gets_its_export_command_wherever_it_lies(server, tmp_pat
     monkeypatch.chdir(tmp_path)
     server.files["/best.pt"] = b"PK\x03\x04 and so on"
     for source in ("best.pt", f"{server.address}/best.pt?download=1", "hf://me/cats/best.pt"):
-        with pytest.raises(tercel.TercelError, match=r"`yolo export model=best\.pt format=litert`"):
+        with pytest.raises(tercel.TercelError, match=r"`yolo export model=best\.pt format=onnx`"):
             resolve_model(source)
 
 

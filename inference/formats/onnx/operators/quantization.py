@@ -103,8 +103,8 @@ def dequantize(
         return g.each("DEQUANTIZE", rounded, dtype=FLOAT32)
     scales, zeros = (_spread(g, x, values, axis, block_size) for values in (scale, zero))
     real = g.each("MUL", g.each("SUB", g.cast(x, FLOAT32), zeros), scales)
-    if steps and x.data is not None and x.shape:
-        signed = (x.data ^ 128).view(np.int8) if x.dtype == np.uint8 else x.data
+    if steps and x.data is not None:
+        signed = np.asarray(x.data ^ 128).view(np.int8) if x.dtype == np.uint8 else x.data
         g.stored[real] = Tensor.constant(signed, steps)
     return real
 

@@ -105,7 +105,7 @@ def test_a_node_that_means_nothing_known_is_refused(node, words):
 
 def test_a_file_cut_short_at_any_length():
     content = onnx_model(LAYER).SerializeToString()
-    for length in range(3, len(content), 7):
+    for length in range(4, len(content), 7):
         assert "damaged or cut short" in refusal(content[:length])
 
 
