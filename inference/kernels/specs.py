@@ -185,6 +185,64 @@ class Gather(Spec, frozen=True):
     index_dtype: str
 
 
+class WeaveParams(NamedTuple):
+    """A unit is an element of [rows, columns], which takes a value from each plane."""
+
+    input: Address
+    plane_step: int
+    input_row: int
+    output: Address
+    output_row: int
+    columns: int
+
+
+class Weave(Spec, frozen=True):
+    module = "weave"
+    Params = WeaveParams
+
+    planes: int  # 2 to 4
+    dtype: str
+
+
+class HalfParams(NamedTuple):
+    """A unit is an element."""
+
+    input: Address
+    output: Address
+
+
+class Half(Spec, frozen=True):
+    module = "half"
+    Params = HalfParams
+
+    output: str  # float16 or float32
+
+
+class GridSampleParams(NamedTuple):
+    """A unit is a point of the grid. Its position in pixels is its value * scale + centre."""
+
+    input: Address
+    image_step: int
+    row_step: int
+    pixel_step: int
+    height: int
+    width: int
+    channels: int
+    grid: Address
+    points: int  # for each image
+    output: Address
+    output_step: int
+    x_scale: float
+    x_centre: float
+    y_scale: float
+    y_centre: float
+
+
+class GridSample(Spec, frozen=True):
+    module = "grid_sample"
+    Params = GridSampleParams
+
+
 class WalkParams(NamedTuple):
     """Runs a table of kernel calls. `begin` is this thread's number, `end` the run's counters."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tercel.common.types import Array
 from tercel.inference.graph import Shape
-from tercel.inference.kernels.specs import Map, MapParams, turn_side
+from tercel.inference.kernels.specs import Map, MapParams, Weave, WeaveParams, turn_side
 from tercel.inference.lowering.registry import KernelCall, Lowering
 from tercel.inference.memory.buffers import aligned_copy, new_view, reshaped, same_place
 
@@ -84,6 +84,11 @@ def emit_copy(lowering: Lowering, source: Array, target: Array) -> None:
         op, columns, rows = "COPY", inner, None
     else:
         across = next((axis for axis in axes if axis.first == size), _UNIT_AXIS)
+        others = [axis for axis in axes[1:] if axis is not across]
+        interleaves = inner.output == size and across.output == inner.extent * size
+        if interleaves and inner.extent <= 4 < across.extent and len(others) <= 1:
+            _emit_weave(lowering, source, target, inner, across, *others)
+            return
         if inner.output == size and min(inner.extent, across.extent) >= turn_side(size):
             op, columns, rows = "TURN", inner, across
         else:  # run along a long axis, and keep the short dense one inside the block
@@ -93,6 +98,20 @@ def emit_copy(lowering: Lowering, source: Array, target: Array) -> None:
     spec = Map(op, (dtype,), dtype, (op == "COPY" and columns.first == 0,))
     others = [axis for axis in axes if axis is not columns]
     _emit(lowering, spec, (source, source, target), (columns, rows), others)
+
+
+def _emit_weave(
+    lowering: Lowering,
+    source: Array,
+    target: Array,
+    planes: _Axis,
+    columns: _Axis,
+    rows: _Axis = _UNIT_AXIS,
+) -> None:
+    spec = Weave(planes.extent, f"uint{8 * target.itemsize}")
+    params = WeaveParams(source, planes.first, rows.first, target, rows.output, columns.extent)
+    units, grain = rows.extent * columns.extent, min(columns.extent, 256)
+    lowering.calls.append(KernelCall(spec, params, units, target.nbytes // 16, grain))
 
 
 def densely(lowering: Lowering, view: Array) -> Array:

@@ -58,7 +58,8 @@ def assign_views(graph: Graph, *, share: bool) -> dict[Tensor, Array]:
     any_layout = {
         node.output
         for node in static
-        if node.op == "TRANSPOSE" and _is_only_multiplied(node.output, readers[node.output])
+        if (node.op == "TRANSPOSE" and _is_only_multiplied(node.output, readers[node.output]))
+        or (node.op == "SLICE" and {reader.op for reader in readers[node.output]} == {"TRANSPOSE"})
     }
 
     def offer(tensor: Tensor, view: Array | None) -> None:

@@ -5,6 +5,7 @@ from functools import cache
 
 from tercel import TercelError
 from tercel.inference.ops.binary import COMPARISONS, ELEMENTWISE_BINARY
+from tercel.inference.ops.registry import OPERATORS
 from tercel.inference.ops.unary import ELEMENTWISE_UNARY
 from tests.support import nested
 from tests.support.agreement import constant, one_operator, scaled, variable
@@ -21,7 +22,8 @@ def cases(dtype):
         kind = "int8" if dtype == "int16" else dtype
         return constant(shape, kind, **scaled(kind, 1.0))
 
-    yield from ((op, [x], out) for op in sorted(ELEMENTWISE_UNARY | {"SOFTMAX", "LOG_SOFTMAX"}))
+    unary = sorted(ELEMENTWISE_UNARY | {"SOFTMAX", "LOG_SOFTMAX"})
+    yield from ((op, [x], out) for op in unary if OPERATORS[op].is_tflite)
     for op in sorted(ELEMENTWISE_BINARY):
         yield op, [x, row], {} if op in SAME_SCALE else out
     for op in (

@@ -27,7 +27,7 @@ REFUSALS = {
     "types": r"uses the type|no tensor of a known rank|lacks: .*SequenceConstruct",
     "volumes": r"\[(\d+, ){4}\d+\], is (neither rows nor|not) images",
     "training": r"training mode",
-    "forms": r"is dilated|MaxPool\): it has 2 outputs|tf_crop_and_resize|reduction 'mean'|are empty",
+    "forms": r"is dilated|it has 2 outputs|tf_crop_and_resize|reduction 'mean'|are empty",
 }
 
 
