@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache
 from math import prod
 from typing import Any
 
@@ -14,6 +15,12 @@ from tercel.common.errors import ModelError
 from tercel.common.types import Array
 
 Shape = tuple[int, ...]
+
+
+@cache
+def type_name(dtype: np.dtype[Any]) -> str:
+    """`dtype.name`, which NumPy works out anew each time, slowly enough to delay a start."""
+    return dtype.name
 
 
 def fits_signature(shape: Shape, signature: Shape) -> bool:
@@ -61,6 +68,10 @@ class Tensor(Struct, eq=False):
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    @property
+    def type_name(self) -> str:
+        return type_name(self.dtype)
 
     @property
     def scale(self) -> float:

@@ -19,8 +19,8 @@ def memory_limit() -> int:
 
 
 def check_memory(nbytes: int, what: str) -> None:
-    limit = memory_limit()
-    if nbytes > limit:
+    # Most sizes are under any limit, and reading the setting is slow.
+    if nbytes > 1 << 20 and nbytes > (limit := memory_limit()):
         raise ModelError(
             f"{what} needs {-(-nbytes >> 20):,} MB, which is over the limit of {limit >> 20:,} MB;"
             " raise TERCEL_MEMORY_LIMIT_MB if you trust the model."
@@ -31,5 +31,5 @@ def check_tensor_size(tensor: Tensor) -> None:
     if len(tensor.shape) > MAX_RANK:
         raise ModelError(f"tensor {tensor.name!r} has over {MAX_RANK} axes, which is the limit.")
     # An empty axis must not hide a huge axis, over which loops and index arrays still run.
-    elements = prod(max(extent, 1) for extent in tensor.shape)
+    elements = tensor.size or prod(max(extent, 1) for extent in tensor.shape)
     check_memory(elements * tensor.dtype.itemsize, f"tensor {tensor.name!r}")

@@ -25,18 +25,19 @@ def is_quantized(tensor: Tensor) -> bool:
 def kind_of(tensor: Tensor) -> str:
     if tensor.dtype.kind in "iu":
         return QUANTIZED if is_quantized(tensor) else INTEGER
-    return tensor.dtype.name
+    return tensor.type_name
 
 
 def require_kind(node: Node, kinds: Collection[str], *tensors: Tensor) -> None:
     """Check that tensors have one type, of one of the `kinds`, and at most one scale each."""
     require_same_type(node, *tensors)
+    first = kind_of(tensors[0])
     for tensor in tensors:
         kind = kind_of(tensor)
         if kind not in kinds:
             described = f"{tensor.dtype} without a scale" if kind == INTEGER else tensor.dtype
             raise node.error(f"tensor {tensor.name!r} is {described}, not {' or '.join(kinds)}")
-        node.require(kind == kind_of(tensors[0]), "only some of its tensors have a scale")
+        node.require(kind == first, "only some of its tensors have a scale")
         require_one_scale(node, tensor)
 
 
@@ -94,6 +95,8 @@ def checked_activation(node: Node) -> str:
 
 
 def broadcast(node: Node, *shapes: Shape) -> Shape:
+    if len(set(shapes)) == 1:
+        return shapes[0]
     rank = max(map(len, shapes))
     result = []
     for extents in zip(*((1,) * (rank - len(s)) + s for s in shapes), strict=True):

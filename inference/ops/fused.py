@@ -1,4 +1,4 @@
-"""Operators that only passes make."""
+"""Operators that stand for several others."""
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def table(node: Node, stored: Array) -> Array:
     return np.asarray(node.options["table"][stored.view(f"u{stored.itemsize}")])
 
 
-@operator("SILU", _same_shape, internal=True)
+@operator("SILU", _same_shape, onnx_only=True)
 def silu(node: Node, real: Array) -> Array:
     return np.asarray(real / (1 + np.exp(-real)))
 

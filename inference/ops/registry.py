@@ -62,8 +62,9 @@ def infer_shapes(node: Node) -> None:
     shapes = result if isinstance(result, list) else [result]
     node.require(len(shapes) == len(node.outputs), f"it has {len(node.outputs)} outputs")
     for tensor, shape in zip(node.outputs, shapes, strict=True):
-        tensor.shape = tuple(int(extent) for extent in shape)
-        node.require(min(tensor.shape, default=0) >= 0, f"its output has shape {list(shape)}")
+        tensor.shape = tuple(map(int, shape))
+        if min(tensor.shape, default=0) < 0:
+            raise node.error(f"its output has shape {list(shape)}")
         check_tensor_size(tensor)
 
 

@@ -76,16 +76,15 @@ class Window(Struct, frozen=True):
         The option `padding` is "SAME", "VALID", or ((top, bottom), (left, right)) from a pass.
         """
         image, padding = node.inputs[0], node.options["padding"]
-        node.require(len(image.shape) == 4, f"its input has shape {list(image.shape)}, not NHWC")
-        explicit = isinstance(padding, tuple)
-        node.require(explicit or padding in ("SAME", "VALID"), f"padding {padding} is unknown")
-        slides = []
-        for axis, (letter, size) in enumerate((("h", height), ("w", width))):
-            extent = image.shape[1 + axis]
-            slide = Slide.of(node, letter, extent, size, padding[axis] if explicit else padding)
-            node.require(slide.count > 0, f"its window does not fit its input, {list(image.shape)}")
-            slides.append(slide)
-        rows, columns = slides
+        if len(image.shape) != 4:
+            raise node.error(f"its input has shape {list(image.shape)}, not NHWC")
+        if not isinstance(padding, tuple):
+            node.require(padding in ("SAME", "VALID"), f"padding {padding} is unknown")
+            padding = padding, padding
+        rows = Slide.of(node, "h", image.shape[1], height, padding[0])
+        columns = Slide.of(node, "w", image.shape[2], width, padding[1])
+        if min(rows.count, columns.count) < 1:
+            raise node.error(f"its window does not fit its input, {list(image.shape)}")
         padded = max(image.shape[0], 1) * rows.span * columns.span * max(image.shape[3], 1)
         check_memory(padded * image.dtype.itemsize, f"the padded input of op {node.index}")
         return cls(rows, columns)

@@ -37,7 +37,7 @@ def integers(tensor: Tensor, what: str) -> list[int]:
     """The values of a short list that has to be constant, such as axes."""
     require(tensor.data is not None, f"its {what} must be constant")
     fits = tensor.dtype.kind == "i" and tensor.size <= 2 * MAX_RANK
-    require(fits, f"its {what} cannot be {tensor.dtype} {list(tensor.shape)}")
+    require(fits, f"its {what} cannot be {tensor.type_name} {list(tensor.shape)}")
     values: list[int] = tensor.value.reshape(-1).tolist()
     return values
 
@@ -201,7 +201,7 @@ class Emitter:
     def spread(self, values: Tensor, axes: Sequence[int], rank: int, default: int) -> Tensor:
         """A list with a number for each of `rank` axes, from one with `values` for some `axes`."""
         require(values.shape == (len(axes),), f"it has {values.size} values for {len(axes)} axes")
-        require(values.dtype.kind == "i", f"it has {values.dtype} where integers belong")
+        require(values.dtype.kind == "i", f"it has {values.type_name} where integers belong")
         places = [list(axes).index(axis) if axis in axes else len(axes) for axis in range(rank)]
         padded = self.join(self.cast(values, np.int64), [default])
         return self.emit("GATHER", padded, places, axis=0, batch_dims=0)

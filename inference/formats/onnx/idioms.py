@@ -18,6 +18,7 @@ _ERF_SUMS: list[Pattern] = [
     ("ADD", ("ERF", scaled), 1) for scaled in (("DIV", X, 2**0.5), ("MUL", X, 0.5**0.5))
 ]
 _SPELLINGS: dict[str, list[Pattern]] = {
+    "SILU": [("MUL", X, ("LOGISTIC", X))],
     "HARD_SWISH": [
         ("DIV", ("MUL", X, _RELU6), 6),
         ("MUL", ("MUL", X, _RELU6), 1 / 6),
@@ -39,8 +40,6 @@ _OUTPUT_AXIS = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0, "TRA
 
 
 def name_activations(graph: Graph) -> Graph:
-    if not any(node.op in ("RELU6", "RELU_0_TO_1", "ERF") for node in graph.nodes):
-        return graph
     producers = graph.producers()
 
     def inputs_matching(pattern: Pattern, tensor: Tensor) -> set[Tensor] | None:

@@ -22,6 +22,7 @@ Translation = Callable[..., Tensor | list[Tensor]]
 _T = TypeVar("_T", bound=Translation)
 
 TRANSLATIONS: dict[str, Translation] = {}
+_KEYWORDS = {"transA": "trans_a", "transB": "trans_b"}
 
 
 def translates(*ops: str) -> Callable[[_T], _T]:
@@ -89,7 +90,7 @@ def _translate(g: Emitter, node: OnnxNode, inputs: list[Tensor | None]) -> list[
     inputs += [None] * (len(signature.inputs) - count)
     keywords = {}
     for name, value in node.attributes.items():
-        keyword = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()  # Gemm has transA
+        keyword = _KEYWORDS.get(name, name)
         if name in signature.inputs[count:] and isinstance(value, tuple):
             inputs[signature.inputs.index(name)] = constant(value)
         elif isinstance(value, signature.attributes.get(keyword, ())) and value is not None:

@@ -51,7 +51,7 @@ for _register, _table in ((_unary, _UNARY), (_binary, _BINARY), (_variadic, _VAR
 
 def floats(*tensors: Tensor) -> None:
     for tensor in tensors:
-        require(tensor.dtype == FLOAT32, f"it takes floats, not {tensor.dtype}")
+        require(tensor.dtype == FLOAT32, f"it takes floats, not {tensor.type_name}")
 
 
 @translates("Identity")

@@ -12,7 +12,7 @@ _EXAMPLE_COUNT = 2
 
 
 def _from_the_front(g: Emitter, indices: Tensor, extents: Tensor) -> Tensor:
-    require(indices.dtype.kind == "i", f"its indices are {indices.dtype}")
+    require(indices.dtype.kind == "i", f"its indices are {indices.type_name}")
     if indices.data is not None and indices.data.min(initial=0) >= 0:
         return indices
     return g.emit("WRAP_INDICES", indices, extents)

@@ -88,7 +88,7 @@ def dequantize(
     output_dtype: int = 0,
 ) -> Tensor:
     zero = _zero_point(zero_point, scale, x.dtype)
-    require(zero.dtype == x.dtype, f"it mixes {x.dtype} with {zero.dtype}")
+    require(zero.dtype == x.dtype, f"it mixes {x.type_name} with {zero.type_name}")
     along = axis_in(len(x.shape), axis) if scale.size > 1 else 0
     steps = None if block_size else _as_int8(scale, zero, along)
     if steps and scale.size == 1 and x.data is None:
@@ -125,7 +125,7 @@ def quantize_dynamically(g: Emitter, x: Tensor) -> list[Tensor]:
 
 def _centred(g: Emitter, x: Tensor, zero: Tensor | None, trailing_axes: int) -> Tensor:
     """`x` less its zero point, or less one for each index of the axis before the trailing ones."""
-    require(x.dtype.kind in "iu" and x.dtype.itemsize == 1, f"it takes bytes, not {x.dtype}")
+    require(x.dtype.kind in "iu" and x.dtype.itemsize == 1, f"it takes bytes, not {x.type_name}")
     if zero is None:
         return g.cast(x, np.int32)
     if len(zero.shape) == 1:

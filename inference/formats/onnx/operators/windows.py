@@ -199,7 +199,7 @@ def _pool(name: str, op: str) -> None:
         options: dict[str, Any] = dict(zip(names, size + steps, strict=True), padding=padding)
         if x.dtype.kind == "f":
             return restore(g.emit(op, image, **options))
-        require(op == "MAX_POOL_2D" and x.dtype.itemsize == 1, f"it cannot pool {x.dtype}")
+        require(op == "MAX_POOL_2D" and x.dtype.itemsize == 1, f"it cannot pool {x.type_name}")
         unit = Quantization.per_tensor(1, 0)  # pools take integers only with a scale
         pooled = g.emit(op, g.emit("CAST", image, quantization=unit), quantization=unit, **options)
         return restore(g.emit("CAST", pooled))
