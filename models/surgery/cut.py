@@ -151,7 +151,11 @@ def _suppressions(evidence: Evidence, recipe: Recipe) -> list[NmsRecipe]:
     for node in evidence.graph.nodes:
         if node.op in NMS_OPS and (threshold := node.inputs[3].data) is not None:
             iou = round(float(threshold.reshape(-1)[0]), 6)
-            return [NmsRecipe(iou=iou), NmsRecipe(method="across-classes", iou=iou)]
+            return [
+                NmsRecipe(iou=iou),
+                NmsRecipe(method="across-classes", iou=iou),
+                NmsRecipe(iou=iou, multi_label=True),  # ONNX's operator, given every class's score
+            ]
     return [NmsRecipe(method="none", multi_label=multi_label) for multi_label in (True, False)]
 
 
