@@ -18,6 +18,11 @@ ACTIVATION_BOUNDS = {
     "RELU6": (0.0, 6.0),
 }
 
+# SiLU(x) = max(x, 0) - t * sigmoid(-t), with t = |x|. Up to the end given here, the fourth power of
+# this polynomial (highest power first) stands for the sigmoid, with an error in SiLU under 4e-4.
+QUICK_SILU_END = 10.0
+QUICK_SILU = (2.719472e-5, -7.535459e-4, 7.328707e-3, -2.2101714e-2, -0.1066545, 0.8420531)
+
 
 def round_half_away(values: ArrayLike) -> Array:
     wide = np.asarray(values, np.float64)

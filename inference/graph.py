@@ -119,12 +119,20 @@ def rewired(node: Node, substitutes: Mapping[Tensor, Tensor]) -> Node:
     return replace(node, inputs=inputs, outputs=outputs)
 
 
+class Calibration(Struct, frozen=True, eq=False):
+    """What it takes to run a float graph in 8 bits. `passes.quantize` has the method."""
+
+    ranges: Mapping[str, Array]  # by tensor's key: rows of lowest, highest and mean, by channel
+    float_layers: frozenset[int] = frozenset()  # the convolutions to leave, by `Node.index`
+
+
 class Graph(Struct, eq=False):
     """Nodes in execution order. Every variable tensor is an input or is written exactly once."""
 
     nodes: list[Node]
     inputs: dict[str, Tensor]
     outputs: dict[str, Tensor]
+    calibration: Calibration | None = None  # with one, plans run the convolutions in 8 bits
 
     def tensors(self) -> Iterator[Tensor]:
         """Each tensor once, in order of first use."""
@@ -150,4 +158,4 @@ class Graph(Struct, eq=False):
             if needed.intersection(node.outputs):
                 needed.update(node.inputs)
                 kept.append(node)
-        return Graph(kept[::-1], self.inputs, self.outputs)
+        return replace(self, nodes=kept[::-1])

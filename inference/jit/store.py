@@ -56,6 +56,7 @@ def _edition() -> str:
     """
     here = Path(__file__).parent
     files = sorted([*here.glob("*.py"), *(here.parent / "kernels").rglob("*.py")])
+    files.append(here.parent / "arithmetic.py")  # kernels take constants from it
     if (llvmlite := find_spec("llvmlite")) and llvmlite.origin:
         packages = Path(llvmlite.origin).parents[1]  # numba is found without the import system
         versions = (packages / library / "_version.py" for library in ("llvmlite", "numba"))

@@ -102,7 +102,7 @@ def _arithmetic(code: Code, isa: Isa, spec: Map, p: Fields) -> tuple[int, Comput
     vectors, convert = vectors_per_store(spec.output), converter(isa, spec.output, p)
     zeros = [p.first_zero.to(np.float32), p.second_zero.to(np.float32)]
     first_scale, second_scale, alpha = p.first_scale, p.second_scale, p.alpha
-    quantized = spec.inputs[0] != "float32"
+    quantized, to_addend = "float32" not in spec.inputs, p.to_addend
 
     def fetch(index: int, address: Value, vector: int) -> Value:
         dtype = spec.inputs[index]
@@ -125,11 +125,14 @@ def _arithmetic(code: Code, isa: Isa, spec: Map, p: Fields) -> tuple[int, Comput
             return a * b * first_scale
         return BINARY[spec.op](a * first_scale, b * second_scale)
 
+    def result(inputs: list[Value], vector: int) -> Value:
+        operands = [fetch(*entry, vector) for entry in enumerate(inputs)]
+        if spec.op == "SCALE_CHANNELS":
+            return operands[0].times_plus(operands[1], fetch(1, inputs[1] + to_addend, vector))
+        return apply(*operands)
+
     def compute(inputs: list[Value], wanted: int) -> Value:
-        reals = [
-            apply(*(fetch(*entry, vector) for entry in enumerate(inputs)))
-            for vector in range(wanted // isa.lanes)
-        ]
+        reals = [result(inputs, vector) for vector in range(wanted // isa.lanes)]
         return convert((reals * vectors)[:vectors])
 
     return vectors * isa.lanes, compute

@@ -53,6 +53,7 @@ class MapParams(NamedTuple):
     minimum: float = float("-inf")
     maximum: float = float("inf")
     alpha: float = 0.0
+    to_addend: int = 0  # SCALE_CHANNELS: from a factor, in the second input, to its addend
 
 
 class Map(Spec, frozen=True):

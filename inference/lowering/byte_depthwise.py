@@ -1,11 +1,12 @@
 """Sets up the depthwise kernel that uses dot products of bytes."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from tercel.common.types import Array
-from tercel.inference.kernels.conv.specs import ByteDepthwise, zipped_order
+from tercel.inference.kernels.conv.specs import REALS, ByteDepthwise, zipped_order
 from tercel.inference.kernels.simd import Isa
 from tercel.inference.lowering.layer import Layer
 from tercel.inference.lowering.packing import Packed, shared
@@ -22,7 +23,8 @@ def suits_byte_dots(layer: Layer, isa: Isa) -> bool:
     return (
         bool(isa.byte_depthwise_widths)
         and layer.scheme is Scheme.INT8
-        and not layer.epilogue.stores
+        and layer.epilogue.stores != REALS
+        and layer.epilogue.residual is None
         and layer.window.rows.size == 3
         and suits_patches(layer)
         and channels >= max(step, _LEAST_FILLED * -(-channels // step) * step)
@@ -52,16 +54,27 @@ def emit_byte_depthwise(lowering: Lowering, layer: Layer) -> None:
         return prod(count_blocks(layer, block)) * (24 * prod(block) + 4 * columns + 10)
 
     block = min(((3 - stride, width) for width in isa.byte_depthwise_widths), key=cycles)
-    spec = ByteDepthwise(
-        "i8", layer.image.dtype.name, 3, stride, block, operands=isa.for_bytes, split=bool(common)
-    )
+    variant: dict[str, Any] = layer.epilogue.variant | {
+        "operands": isa.for_bytes,
+        "split": bool(common),
+    }
+    spec = ByteDepthwise("i8", layer.image.dtype.name, 3, stride, block, **variant)
     layout = isa.lanes, layer.zero_point, spec.operands, stride
     weights = shared(
         lowering, layer.filters, layout, lambda: _pack(layer, spec, taps, common, isa.lanes)
     )
-    params = patch_params(layer, block)._replace(weights=weights.blocks)
+    zipped: dict[str, Any] = {
+        name: aligned_copy(_in_zipped_order(values, isa.lanes))
+        for name, values in layer.epilogue.by_channel.items()
+    }
+    params = patch_params(layer, block)._replace(weights=weights.blocks, **zipped)
     units = prod(count_blocks(layer, block))
     lowering.calls.append(KernelCall(spec, params, units, cycles(block) * len(weights.blocks)))
+
+
+def _in_zipped_order(values: Array, lanes: int) -> Array:
+    padded = np.pad(values, (0, -len(values) % (4 * lanes)))
+    return padded.reshape(-1, 4 * lanes)[:, zipped_order(lanes)]
 
 
 def _pack(layer: Layer, spec: ByteDepthwise, taps: Array, common: int, lanes: int) -> Packed:

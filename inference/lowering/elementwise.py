@@ -92,6 +92,20 @@ def _convert(node: Node, lowering: Lowering) -> None:
     emit_conversion(lowering, node.inputs[0], node.output, lowering.view(node.output))
 
 
+@lowers("SCALE_CHANNELS")
+def _scale_channels(node: Node, lowering: Lowering) -> None:
+    source, output = lowering.rows(node.inputs[0]), lowering.rows(node.output)
+    table = np.stack([node.options["factors"], node.options["addends"]])
+    if source.flags.c_contiguous and output.flags.c_contiguous:
+        # Short rows are joined, to fill the vectors.
+        joined = math.gcd(len(source), 64 if source.shape[1] < 256 else 1)
+        source, output = (view.reshape(len(view) // joined, -1) for view in (source, output))
+        table = np.tile(table, joined)
+    table = aligned_copy(table)
+    fields = output_fields(node.output) | {"to_addend": table.strides[0]}
+    emit_map(lowering, node.op, [source, table[0]], output, **fields)
+
+
 @lowers("TABLE")
 def _table(node: Node, lowering: Lowering) -> None:
     patterns = f"u{node.output.dtype.itemsize}"

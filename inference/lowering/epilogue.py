@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from tercel.common.types import Array
 from tercel.inference.arithmetic import ACTIVATION_BOUNDS, stored_bounds
-from tercel.inference.graph import Node
-from tercel.inference.kernels.conv.specs import REALS
+from tercel.inference.graph import Node, Tensor
+from tercel.inference.kernels.conv.specs import BYTES, REALS
 from tercel.inference.lowering.elementwise import FloatFunction
 from tercel.inference.lowering.registry import Lowering
 from tercel.inference.memory.buffers import aligned_copy
@@ -25,33 +25,46 @@ class Epilogue(Struct, frozen=True):
     activation: str = ""
     residual: Array | None = None
     stores: str = ""  # as a kernel's spec has it
+    by_channel: dict[str, Array] = {}  # more fields, each with a number for every channel
 
     @classmethod
     def of(cls, parts: list[Node], lowering: Lowering) -> "Epilogue":
         """`parts` is a product and the nodes that `fuse_epilogues` has joined to it."""
         product, output = parts[0], lowering.rows(parts[-1].output)
-        if output.dtype.kind != "f":
+        if product.output.dtype.kind != "f":
             return cls(output, _integer_fields(parts, lowering))
-        activation, alpha, residual = "", 0.0, None
+        activation, residual, by_channel = "", None, {}
+        fields: dict[str, Any] = {"alpha": 0.0}
+        stores = REALS if scheme_of(product) is Scheme.INT8 else ""
         # The clamp before the activation, and the clamp after the residual is added.
         bounds = [ACTIVATION_BOUNDS[activation_of(product)], (-math.inf, math.inf)]
         for before, part in pairwise(parts):
             other = part.inputs[-1 if part.inputs[0] is before.output else 0]
-            if part.op == "ADD":
-                residual = np.broadcast_to(lowering.rows(other), output.shape)
+            if part.op == "SCALE_CHANNELS" and part.output.dtype.kind == "f":  # of the residual
+                residual, flip = lowering.rows(other), _flip_of(other)
+                factors, addends = part.options["factors"], part.options["addends"]
+                fields["residual_flip"], stores = flip, REALS
+                by_channel["residual_factors"] = factors
+                by_channel["residual_addends"] = addends - flip * factors
+            elif part.op == "SCALE_CHANNELS":
+                fields["output_flip"], stores = _flip_of(part.output), BYTES
+                by_channel["factors"] = part.options["factors"]
+                by_channel["addends"] = part.options["addends"] + _flip_of(part.output)
+            elif part.op == "ADD":
+                if residual is None:
+                    residual = np.broadcast_to(lowering.rows(other), output.shape)
                 bounds[1] = ACTIVATION_BOUNDS[activation_of(part)]
             elif part.op == "MUL":
-                activation, alpha = "SCALE", other.value.item()
+                activation, fields["alpha"] = "SCALE", other.value.item()
             elif part.op in CLAMPS:
                 stage = residual is not None
                 low, high = np.clip(bounds[stage], *CLAMPS[part.op]).tolist()
                 bounds[stage] = low, high
             else:
-                activation, alpha, *_ = FloatFunction.of(part)
-        names = "minimum", "maximum", "residual_minimum", "residual_maximum", "alpha"
-        fields = dict(zip(names, (*bounds[0], *bounds[1], alpha), strict=True))
-        stores = REALS if scheme_of(product) is Scheme.INT8 else ""
-        return cls(output, fields, activation, residual, stores)
+                activation, fields["alpha"], *_ = FloatFunction.of(part)
+        names = "minimum", "maximum", "residual_minimum", "residual_maximum"
+        fields |= zip(names, (*bounds[0], *bounds[1]), strict=True)
+        return cls(output, fields, activation, residual, stores, by_channel)
 
     @property
     def variant(self) -> dict[str, Any]:
@@ -59,20 +72,29 @@ class Epilogue(Struct, frozen=True):
         return {"activation": self.activation, "stores": self.stores}
 
     def part(self, pixels: slice, channels: slice) -> "Epilogue":
-        residual = None if self.residual is None else self.residual[pixels, channels]
-        return replace(self, output=self.output[pixels, channels], residual=residual)
+        return replace(
+            self,
+            output=self.output[pixels, channels],
+            residual=None if self.residual is None else self.residual[pixels, channels],
+            by_channel={name: values[channels] for name, values in self.by_channel.items()},
+        )
 
     def params(self) -> dict[str, Any]:
         fields = self.fields | {"output": self.output, "output_step": self.output.strides[0]}
         if self.residual is not None:
             fields |= {"residual": self.residual, "residual_step": self.residual.strides[0]}
-        return fields
+        return fields | {name: aligned_copy(values) for name, values in self.by_channel.items()}
+
+
+def _flip_of(tensor: Tensor) -> int:
+    """Kernels count bytes from the lowest. XORed with a stored byte, this gives that count."""
+    return 128 if tensor.dtype == np.int8 else 0
 
 
 def _integer_fields(parts: list[Node], lowering: Lowering) -> dict[str, Any]:
     rounded = parts[0].output
     low, high = stored_bounds(rounded, activation_of(parts[0]))
-    flip = 128 if rounded.dtype == np.int8 else 0
+    flip = _flip_of(rounded)
     fields = {"zero_point": rounded.zero_point + flip, "low": low + flip, "high": high + flip}
     if len(parts) == 1:
         return fields | {"output_flip": flip}

@@ -34,6 +34,7 @@ class Layer(Struct, frozen=True):
     depthwise: bool = False
     ranges: Array | None = None  # dynamic range: a row per image, or per pixel
     matrices: Array | None = None  # [images or 1, columns, depth], where weights are not constant
+    padding: Array | None = None  # a stored value for each channel, in place of the zero point
 
 
 def operands_of(scheme: Scheme, isa: Isa) -> Operands:
@@ -129,6 +130,9 @@ def _with_staging(params: ProductParams, layer: Layer, spec: Product, isa: Isa) 
     band = _band(layer, isa, spec.tile, pixel * columns.stride * min(rows.stride, rows.reach))
     pitch = -(-((min(band, columns.count) - 1) * columns.stride + columns.reach) * pixel // 64) * 64
     line_step, pixel_step = (pitch, pixel) if staged else image.strides[1:3]
+    if padded and layer.padding is not None:
+        blanks = layer.padding.view(np.uint8) ^ np.uint8(128 * flipped)
+        params = params._replace(blank_pixel=aligned_copy(blanks.astype(staged_type)))
     return params._replace(
         band=band,
         line_pitch=pitch * staged,

@@ -29,10 +29,11 @@ def patch_params(layer: Layer, block: tuple[int, int]) -> PatchParams:
     image = layer.image
     _, down, across = count_blocks(layer, block)
     fields: dict[str, Any] = dict.fromkeys(PatchParams._fields, 0) | layer.epilogue.params()
+    padding = layer.zero_point if layer.padding is None else layer.padding
     return PatchParams(**fields)._replace(
         **window_fields(image, layer.window),
         dilation=layer.window.rows.dilation,
-        blank_pixel=aligned_copy(np.full(image.shape[3], layer.zero_point, image.dtype)),
+        blank_pixel=aligned_copy(np.full(image.shape[3], padding, image.dtype)),
         input_zero=layer.zero_point,
         output_channels=len(layer.filters.ohwi),
         block_height=block[0],

@@ -66,6 +66,18 @@ def _layer(
     return Layer(scheme, image, data.zero_point, window, filters, epilogue)
 
 
+def _with_zero_points(node: Node, layer: Layer) -> Layer:
+    """Where each input channel has a zero point z, the bias takes -sum(z * w), and z pads."""
+    if "zero_points" not in node.options:
+        return layer
+    filters, zeros = layer.filters, node.options["zero_points"]
+    by_input = filters.ohwi.sum((1, 2), np.int64)
+    by_group = zeros.reshape(-1, by_input.shape[1])
+    bias = filters.bias - (by_input * by_group.repeat(len(by_input) // len(by_group), 0)).sum(1)
+    padding = zeros.repeat(layer.image.shape[3] // len(zeros)).astype(layer.image.dtype)
+    return replace(layer, filters=replace(filters, bias=bias), padding=padding)
+
+
 def _constant_weights(node: Node) -> tuple[Scheme, Array]:
     """The scheme and weights to use. Dynamic-range weights are dequantised, except for CONV_2D."""
     weights, scheme = node.inputs[1], scheme_of(node)
@@ -103,11 +115,14 @@ def _conv(node: Node, lowering: Lowering, epilogue: Epilogue) -> None:
         image = image.reshape(len(image), 1, -1, data.shape[3], copy=False)
         window = Window.along_row(image.shape[2])
     whole = replace(_layer(node, scheme, image, window, ohwi, epilogue), ranges=ranges)
+    whole = _with_zero_points(node, whole)
     for group in range(groups):
+        inputs = slice(group * depth, (group + 1) * depth)
         outputs = slice(group * count // groups, (group + 1) * count // groups)
         layer = replace(
             whole,
-            image=image[..., group * depth : (group + 1) * depth],
+            image=image[..., inputs],
+            padding=None if whole.padding is None else whole.padding[inputs],
             filters=whole.filters.channels(outputs),
             epilogue=epilogue.part(slice(None), outputs),
         )
@@ -126,7 +141,7 @@ def _depthwise(node: Node, lowering: Lowering, epilogue: Epilogue) -> None:
         copy_repeated(lowering, image, repeated, each=True)
         image = repeated
     layer = _layer(node, scheme, image, window_of(node), weights.swapaxes(0, 3), epilogue)
-    layer = replace(layer, depthwise=depthwise)
+    layer = replace(_with_zero_points(node, layer), depthwise=depthwise)
     if depthwise and suits_byte_dots(layer, lowering.isa):
         emit_byte_depthwise(lowering, layer)
     elif depthwise and suits_patches(layer):

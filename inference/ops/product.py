@@ -5,7 +5,8 @@ per image for convolutions and per row for matrix products, whatever the file's 
 Depthwise and transposed convolutions dequantise the weights instead, which is more accurate.
 
 An 8-bit product may have a float output. Its sums, with their int32 bias, are then scaled to real
-values and not rounded.
+values and not rounded. In a convolution from `passes.quantize`, the option `zero_points` gives each
+channel of the input its own.
 """
 
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from tercel.inference import arithmetic
 from tercel.inference.graph import Node, Tensor
 from tercel.inference.ops.fused import parts_of
 
+CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
 PRODUCTS = ("BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 _DEQUANTIZE_WEIGHTS = ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")  # rather than quantise the input
 
@@ -141,7 +143,8 @@ def run_product(
         return arithmetic.activate(real + offsets, activation_of(node))
 
     # float64 holds these sums exactly, in any order, and reaches BLAS.
-    sums = multiply(x.astype(float) - data.zero_point, w.astype(float) - weights.zero_point)
+    zero_points = node.options.get("zero_points", data.zero_point)
+    sums = multiply(x.astype(float) - zero_points, w.astype(float) - weights.zero_point)
     sums = sums + offsets
     if scheme is Scheme.INT8:
         sums = sums.astype(np.int64).astype(np.int32)

@@ -7,7 +7,7 @@ from tercel.inference.graph import Graph, Node, Tensor
 from tercel.inference.ops.convolution import window_of
 from tercel.inference.ops.fused import ACTIVATIONS, CLAMPS
 from tercel.inference.ops.joining import needs_rescaling, pad_value, paddings
-from tercel.inference.ops.product import PRODUCTS, activation_of
+from tercel.inference.ops.product import CONVOLUTIONS, PRODUCTS, activation_of
 from tercel.inference.passes.editing import rewritten, sole_readers
 
 
@@ -16,7 +16,7 @@ def fuse_padding(graph: Graph) -> Graph:
     producers = graph.producers()
 
     def fuse(node: Node) -> list[Node] | None:
-        pad = producers.get(node.inputs[0]) if node.op in ("CONV_2D", "DEPTHWISE_CONV_2D") else None
+        pad = producers.get(node.inputs[0]) if node.op in CONVOLUTIONS else None
         if pad is None or pad.op not in ("PAD", "PADV2"):
             return None
         image, *parameters = pad.inputs
@@ -56,9 +56,10 @@ def fuse_epilogues(graph: Graph) -> Graph:
     """Join each product with the nodes that its kernel can apply before storing the sums.
 
     An 8-bit product takes a TABLE. A float product takes any of these, in this order: a clamp, an
-    activation or a MUL by one constant, an ADD, and another clamp.
+    activation or a MUL by one constant, an ADD, another clamp, and SCALE_CHANNELS to bytes. What
+    the ADD adds may come from bytes likewise, and that node is then the part before the ADD.
     """
-    readers = sole_readers(graph)
+    readers, producers = sole_readers(graph), graph.producers()
     chains: dict[Node, list[Node]] = {}  # by their last node, whose place FUSED takes
     taken: set[Node] = set()
     # Backwards, so that an ADD goes to the later of two products.
@@ -68,11 +69,15 @@ def fuse_epilogues(graph: Graph) -> Graph:
         parts = [product]
         if product.output.dtype == np.float32:
             stages = [set(CLAMPS), {*ACTIVATIONS, "MUL"}, {"ADD"}, set(CLAMPS)]
+            stages += [{"SCALE_CHANNELS"}] * (product.op in CONVOLUTIONS)
         else:
             stages = [{"TABLE"}] if product.output.dtype.itemsize == 1 else []
         for ops in stages:
             reader = readers.get(parts[-1].output)
             if reader and reader not in taken and reader.op in ops and _can_follow(parts, reader):
+                if reader.op == "ADD" and product.op in CONVOLUTIONS:
+                    sources = (producers.get(t) for t in reader.inputs if t in readers)
+                    parts += [n for n in sources if n and _widens(n, reader.output)]
                 parts.append(reader)
         if len(parts) > 1:
             chains[parts[-1]] = parts
@@ -89,11 +94,16 @@ def fuse_epilogues(graph: Graph) -> Graph:
     return rewritten(graph, fuse)
 
 
+def _widens(node: Node, total: Tensor) -> bool:
+    """Whether `node` makes a residual for all of `total` from bytes."""
+    return node.op == "SCALE_CHANNELS" and node.output.shape == total.shape
+
+
 def _can_follow(parts: list[Node], reader: Node) -> bool:
     last = parts[-1]
     if reader.op in CLAMPS:  # the kernel clamps before its activation, not right after it
         return last.op not in ACTIVATIONS and last.op != "MUL"
-    if reader.op in ACTIVATIONS or reader.op == "TABLE":
+    if reader.op in ACTIVATIONS or reader.op in ("TABLE", "SCALE_CHANNELS"):
         return True
     sums, other = last.output, reader.inputs[reader.inputs[0] is last.output]
     if other is sums or reader.output.shape != sums.shape:

@@ -45,7 +45,7 @@ def _folded(graph: Graph, input_shapes: Mapping[str, Shape], shapes_are_final: b
         else:
             nodes.append(node)
     outputs = {name: copies[tensor] for name, tensor in graph.outputs.items()}
-    return Graph(nodes, inputs, outputs).pruned()
+    return Graph(nodes, inputs, outputs, graph.calibration).pruned()
 
 
 def _infer_static_shapes(node: Node) -> bool:

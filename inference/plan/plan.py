@@ -9,10 +9,15 @@ from tercel.inference.limits import check_memory
 from tercel.inference.memory.arena import find_lifetimes, place
 from tercel.inference.memory.buffers import ALIGNMENT, Region, address_of, buffer_of, region_of
 from tercel.inference.memory.views import assign_views
-from tercel.inference.passes.pipeline import optimize
+from tercel.inference.passes.pipeline import optimize, simplified
 from tercel.inference.plan.deferral import plan_masks, split_nodes
 from tercel.inference.plan.lowered import LoweredNode, lower_nodes
 from tercel.inference.plan.placed import PlacedCall, PlacedNode
+
+
+def byte_type(isa: Isa) -> str:
+    """The bytes that the set multiplies as they are."""
+    return "int8" if isa.for_bytes.data == "int8" else "uint8"
 
 
 class Plan:
@@ -29,7 +34,11 @@ class Plan:
         self.tensor_bytes = sum(
             t.nbytes for t in special.tensors() if t.data is None and not t.dynamic
         )
-        self.graph = graph = optimize(special) if native else special
+        if native:
+            graph = optimize(special, byte_type(isa))
+        else:
+            graph = simplified(special) if special.calibration else special
+        self.graph = graph
         self.isa, self.threads = isa, threads
 
         first, later = split_nodes(graph, deferred)

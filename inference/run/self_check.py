@@ -46,6 +46,10 @@ def _matches_twin(instance: Instance, placed: PlacedNode) -> bool:
     allowance = _SUM_TOLERANCE * _largest_sum(node, values)
     for action in instance.actions([placed]):
         action()
+    last = parts_of(node)[-1]
+    if last.op == "SCALE_CHANNELS" and last.output.dtype.kind != "f":  # rounded from floats
+        steps = np.abs(values[node.output].astype(np.int16) - expected[0])
+        return bool(np.all(steps <= 1 + allowance * last.options["factors"]))
     pairs = zip(node.outputs, expected, strict=True)
     return all(_agree(values[tensor], array, allowance) for tensor, array in pairs)
 

@@ -3,6 +3,8 @@
 from functools import cache
 
 import numpy as np
+import pytest
+from llvmlite.binding import get_process_triple
 
 import tercel
 from tercel.inference.kernels.simd import every_isa, supported_isas
@@ -54,6 +56,14 @@ def id_as_run(isa):
     """For a test that runs `runnable(isa)`: a pass must not be taken for one on the real thing."""
     stand_in = runnable(isa).name.removeprefix(isa.name)
     return type(isa).__name__ + stand_in
+
+
+def on_isas(*left_out):
+    """Narrows the fixture `isa` to one variant of each of this architecture's sets."""
+    triple = get_process_triple()
+    sets = {i.name: i for i in every_isa() if i.is_supported(triple, set(i.features))}
+    chosen = [isa for name, isa in sets.items() if name not in left_out]
+    return pytest.mark.parametrize("isa", chosen, indirect=True, ids=id_as_run)
 
 
 def use_isa(monkeypatch, isa):

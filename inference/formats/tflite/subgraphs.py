@@ -39,7 +39,7 @@ class Subgraph(Struct, eq=False):
     def by_position(self) -> Graph:
         """As a graph whose inputs and outputs are named "0", "1" and so on."""
         sides = ({str(i): t for i, t in enumerate(side)} for side in (self.inputs, self.outputs))
-        return Graph(self.nodes, *sides)
+        return Graph(self.nodes, next(sides), next(sides))
 
 
 def pick(items: Sequence[Item], index: int, what: str) -> Item:

@@ -1,10 +1,11 @@
 """Elementwise functions on float32 vectors. Errors are under 1e-6 of the input's size."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from tercel.inference.arithmetic import QUICK_SILU, QUICK_SILU_END
 from tercel.inference.kernels.ir import Value
 from tercel.inference.kernels.simd.portable import ROUNDER
 
@@ -25,7 +26,7 @@ _LOG2_TAIL = np.polyfit(_TAIL_AT, np.log2(_TAIL), 6, w=_TAIL * (1 + _TAIL_AT) + 
 _EXP2 = [c * math.log(2) ** (5 - index) for index, c in enumerate(_EXP)]
 
 
-def _polynomial(x: Value, coefficients: list[float]) -> Value:
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     result = x.times_plus(coefficients[0], coefficients[1])
     for coefficient in coefficients[2:]:
         result = result.times_plus(x, coefficient)
@@ -71,6 +72,13 @@ def _gelu_by_tanh(x: Value) -> Value:
     return x / (exp(x * (x * x).times_plus(0.044715 * factor, factor)) + 1)
 
 
+def _quick_silu(x: Value) -> Value:
+    size = _abs(x).at_most(QUICK_SILU_END)
+    root = _polynomial(size, QUICK_SILU)
+    square = root * root
+    return (square * square).times_plus(-size, x.at_least(0))
+
+
 def _keeping_nan(operand: Value, result: Value) -> Value:
     return (operand >= -math.inf).where(result, operand)
 
@@ -85,6 +93,7 @@ UNARY: dict[str, Callable[[Value, Value], Value]] = {
     "LEAKY_RELU": lambda x, alpha: (x < 0).where(x * alpha, x),
     "LOGISTIC": lambda x, _: 1 / (exp(-x) + 1),
     "NEG": lambda x, _: -x,
+    "QUICK_SILU": lambda x, _: _quick_silu(x),
     "RSQRT": lambda x, _: 1 / _sqrt(x),
     "SCALE": lambda x, alpha: x * alpha,
     "SILU": lambda x, _: x / (exp(-x) + 1),

@@ -1,13 +1,13 @@
 """From a product's sums to stored values: rescaling, activation or table, residual, and stores."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from itertools import groupby
 
 import numpy as np
 
 from tercel.inference.kernels.codegen.functions import UNARY
 from tercel.inference.kernels.codegen.tile import Fields
-from tercel.inference.kernels.conv.specs import Convolution
+from tercel.inference.kernels.conv.specs import BYTES, Convolution
 from tercel.inference.kernels.ir import Value, Variable
 from tercel.inference.kernels.simd import Isa
 
@@ -17,14 +17,16 @@ Grid = dict[tuple[int, int], Value]  # by row, which is a pixel, and by vector o
 def finish(
     isa: Isa, spec: Convolution, p: Fields, reals: Grid, pixels: list[Value], channel: Value
 ) -> None:
-    """Store float32 values, which are in steps of the output if it is quantised, in row order."""
+    """Store float32 values in row order. They are in steps of the output if that has one scale."""
     if spec.scheme == "i8" and not spec.stores:
-        results = _as_bytes(isa, p, reals)
+        results = _as_bytes(isa, spec, p, reals)
     elif spec.scheme == "i16":
         low, high = p.low.to(np.float32), p.high.to(np.float32)
         results = {cell: isa.round(real, low, high).to(np.int16) for cell, real in reals.items()}
     else:
-        results = _as_floats(isa, p, spec.activation, reals, pixels, channel)
+        results = _with_residual(isa, spec, p, activated(isa, spec, p, reals), pixels, channel)
+        if spec.stores == BYTES:
+            results = _as_bytes(isa, spec, p, in_steps(isa, p, results, channel))
     size = results[0, 0].dtype.itemsize
     first, step, remaining = p.output + channel * size, p.output_step, p.output_channels - channel
     for (row, v), vector in results.items():
@@ -32,42 +34,87 @@ def finish(
         isa.store_first(address, vector, remaining - v * isa.lanes)
 
 
-def _as_floats(
-    isa: Isa, p: Fields, activation: str, reals: Grid, pixels: list[Value], channel: Value
-) -> Grid:
-    code, results = channel.code, {cell: Variable(real) for cell, real in reals.items()}
+def _clamp(results: Iterable[Variable], minimum: Value, maximum: Value) -> None:
+    with minimum.code.when((minimum > -np.inf) | (maximum < np.inf)):
+        for result in results:
+            result.value = result.value.at_least(minimum).at_most(maximum)
 
-    def clamp(minimum: Value, maximum: Value) -> None:
-        with code.when((minimum > -np.inf) | (maximum < np.inf)):
-            for result in results.values():
-                result.value = result.value.at_least(minimum).at_most(maximum)
 
-    clamp(p.minimum, p.maximum)
+def activated(isa: Isa, spec: Convolution, p: Fields, reals: Grid) -> Grid:
+    results = {cell: Variable(real) for cell, real in reals.items()}
+    _clamp(results.values(), p.minimum, p.maximum)
     alpha, waiting = p.alpha, list(results.values())
-    while activation and waiting:  # four at a time hide latency; more would spill registers
+    while spec.activation and waiting:  # four at a time hide latency; more would spill registers
         four, waiting = waiting[:4], waiting[4:]
         inputs = [isa.in_order(result.value) for result in four]
-        outputs = [UNARY[activation](real, alpha) for real in inputs]
+        outputs = [UNARY[spec.activation](real, alpha) for real in inputs]
         for result, real in zip(four, outputs, strict=True):
             result.value = isa.in_order(real)
-    with code.when(p.residual.differs(0)):
-        first, step = p.residual + 4 * channel, p.residual_step
-        for (row, v), result in results.items():
-            address = first + pixels[row] * step + 4 * isa.lanes * v
-            result.value += code.load(address, np.float32, isa.lanes)
-        clamp(p.residual_minimum, p.residual_maximum)
     return {cell: result.value for cell, result in results.items()}
 
 
-def _as_bytes(isa: Isa, p: Fields, reals: Grid) -> Grid:
+def _by_channel(isa: Isa, table: Value, channel: Value, v: int) -> Value:
+    return table.code.load(table + 4 * channel + 4 * isa.lanes * v, np.float32, isa.lanes)
+
+
+def _with_residual(
+    isa: Isa, spec: Convolution, p: Fields, reals: Grid, pixels: list[Value], channel: Value
+) -> Grid:
+    code, results = channel.code, {cell: Variable(real) for cell, real in reals.items()}
+
+    def load(row: int, v: int, dtype: str) -> Value:
+        offset = (channel + isa.lanes * v) * np.dtype(dtype).itemsize
+        return code.load(p.residual + pixels[row] * p.residual_step + offset, dtype, isa.lanes)
+
+    def add_floats() -> None:
+        for cell, result in results.items():
+            result.value += load(*cell, "float32")
+
+    def add_bytes() -> None:
+        for (row, v), result in results.items():
+            stored = load(row, v, "uint8").to(np.int32) ^ p.residual_flip.to(np.int32)
+            factor = _by_channel(isa, p.residual_factors, channel, v)
+            shifted = result.value + _by_channel(isa, p.residual_addends, channel, v)
+            result.value = stored.to(np.float32).times_plus(factor, shifted)
+
+    with code.when(p.residual.differs(0)):
+        if spec.stores:
+            with code.either(p.residual_factors.differs(0)) as (in_bytes, in_floats):
+                with in_bytes:
+                    add_bytes()
+                with in_floats:
+                    add_floats()
+        else:
+            add_floats()
+        _clamp(results.values(), p.residual_minimum, p.residual_maximum)
+    return {cell: result.value for cell, result in results.items()}
+
+
+def in_steps(isa: Isa, p: Fields, reals: Grid, channel: Value) -> Grid:
+    """Real values in each channel's own steps, which count from the lowest byte."""
+    return {
+        (row, v): real.times_plus(
+            _by_channel(isa, p.factors, channel, v), _by_channel(isa, p.addends, channel, v)
+        )
+        for (row, v), real in reals.items()
+    }
+
+
+def byte_bounds(spec: Convolution, p: Fields) -> list[Value]:
+    """The zero point, and the lowest and highest byte. As constants they cost no instruction."""
+    bounds = [p.zero_point, p.low, p.high]
+    return [bounds[0].code.constant(n) for n in (0, 0, 255)] if spec.stores else bounds
+
+
+def _as_bytes(isa: Isa, spec: Convolution, p: Fields, reals: Grid) -> Grid:
     """Narrow four cells at a time, whatever their rows, so that table look-ups use every lane."""
     cells = list(reals)
     fours = [cells[at : at + 4] for at in range(0, len(cells), 4)]
-    bounds = p.zero_point, p.low, p.high
+    bounds = byte_bounds(spec, p)
     narrowed = [
         isa.narrow_numbers([reals[cell] for cell in (four * 4)[:4]], *bounds) for four in fours
     ]
-    packed = _translated(isa, p.table, p.output_flip, narrowed)
+    packed = _translated(isa, spec, p, narrowed)
 
     pieces = {}
     for four, vector in zip(fours, packed, strict=True):
@@ -81,8 +128,11 @@ def _as_bytes(isa: Isa, p: Fields, reals: Grid) -> Grid:
     return pieces
 
 
-def _translated(isa: Isa, table: Value, flip: Value, narrowed: list[Value]) -> list[Value]:
+def _translated(isa: Isa, spec: Convolution, p: Fields, narrowed: list[Value]) -> list[Value]:
     """Narrowed bytes as the output stores them."""
+    table, flip = p.table, p.output_flip.to(np.uint8)
+    if spec.stores:
+        return [vector ^ flip for vector in narrowed]
     results = [Variable(vector) for vector in narrowed]
     with table.code.either(table.differs(0)) as (with_table, without):
         with with_table:
@@ -90,16 +140,19 @@ def _translated(isa: Isa, table: Value, flip: Value, narrowed: list[Value]) -> l
                 vector.value = isa.look_up(table, vector.value)
         with without:
             for vector in results:
-                vector.value ^= flip.to(np.uint8)
+                vector.value ^= flip
     return [vector.value for vector in results]
 
 
-def byte_storer(isa: Isa, p: Fields, channel: Value) -> Callable[[list[Value], list[Value]], None]:
-    """Gives a function that stores a whole vector of narrowed channels for each pixel."""
-    first, remaining, flip = p.output + channel, p.output_channels - channel, p.output_flip
-
-    def store(narrowed: list[Value], pixels: list[Value]) -> None:
-        for pixel, vector in zip(pixels, _translated(isa, p.table, flip, narrowed), strict=True):
-            isa.store_first(first + pixel * p.output_step, vector, remaining)
-
-    return store
+def store_bytes(
+    isa: Isa,
+    spec: Convolution,
+    p: Fields,
+    narrowed: list[Value],
+    pixels: list[Value],
+    channel: Value,
+) -> None:
+    """Store a whole vector of narrowed channels for each pixel."""
+    first, step, remaining = p.output + channel, p.output_step, p.output_channels - channel
+    for pixel, vector in zip(pixels, _translated(isa, spec, p, narrowed), strict=True):
+        isa.store_first(first + pixel * step, vector, remaining)

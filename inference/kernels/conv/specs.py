@@ -5,7 +5,9 @@ from typing import NamedTuple
 from tercel.inference.kernels.simd.portable import Operands, Tile
 from tercel.inference.kernels.specs import Address, Spec
 
+# What an epilogue stores, where the scheme does not say. Both compute as for a float layer.
 REALS = "reals"  # float32, from integer sums
+BYTES = "bytes"  # 8 bits, with a scale for each channel
 
 
 class ProductParams(NamedTuple):
@@ -36,6 +38,7 @@ class ProductParams(NamedTuple):
     top: int
     left: int
     blank: int  # a staged zero
+    blank_pixel: Address  # or, if this is not 0, a staged zero for each channel
     flip: int  # XORed with input bytes to give them the operand's signedness
 
     # A window's address plus each of `offsets` is one step of the sum.
@@ -70,6 +73,11 @@ class ProductParams(NamedTuple):
     residual_step: int
     residual_minimum: float
     residual_maximum: float
+    factors: Address  # float32 by channel, as are the next three. From real values to `BYTES`.
+    addends: Address
+    residual_factors: Address  # not 0 if the residual is in bytes
+    residual_addends: Address
+    residual_flip: int
 
 
 def list_bytes(band: int) -> int:
@@ -93,7 +101,7 @@ class Product(Spec, frozen=True):
     tile: Tile
     depthwise: bool = False
     activation: str = ""
-    stores: str = ""  # what the epilogue makes, if the scheme does not say: `REALS`
+    stores: str = ""  # or `REALS`, or `BYTES`
 
     @property
     def name(self) -> str:
@@ -152,6 +160,11 @@ class PatchParams(NamedTuple):
     residual_step: int
     residual_minimum: float
     residual_maximum: float
+    factors: Address
+    addends: Address
+    residual_factors: Address
+    residual_addends: Address
+    residual_flip: int
 
 
 class Winograd(Spec, frozen=True):

@@ -19,8 +19,16 @@ def fill_line(
 ) -> None:
     staged = np.dtype(spec.operands.data)
     vector = blank.to(staged).splat(4 * isa.lanes // staged.itemsize)
-    with code.loop(line, line + nbytes, vector.nbytes) as address:
-        code.store(address, vector)
+    pixel, size = p.blank_pixel, p.staged_pixel
+    with code.either(pixel.differs(0)) as (by_channel, all_alike):
+        with (
+            by_channel,
+            code.loop(line, line + nbytes, size) as address,
+            code.loop(0, size, vector.nbytes) as offset,
+        ):
+            code.store(address + offset, code.load(pixel + offset, staged, vector.lanes))
+        with all_alike, code.loop(line, line + nbytes, vector.nbytes) as address:
+            code.store(address, vector)
 
 
 @tile

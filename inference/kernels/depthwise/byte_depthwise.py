@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 
 from tercel.inference.kernels.codegen.tile import Fields, tile
-from tercel.inference.kernels.conv.epilogue import byte_storer
+from tercel.inference.kernels.conv.epilogue import activated, byte_bounds, in_steps, store_bytes
 from tercel.inference.kernels.conv.patch import block_loops, list_outputs, list_patch
 from tercel.inference.kernels.conv.specs import ByteDepthwise, zipped_order
 from tercel.inference.kernels.ir import Code, Value
@@ -42,10 +42,10 @@ def convolve_block(
     address_of = list_patch(p, image, y * stride - p.top, x * stride - p.left, height, width)
     pixel_of = list_outputs(spec.block, p, image, y, x)
     unzipped = (np.argsort(zipped_order(isa.lanes))[::4] // 4).tolist()
-    bounds, cells = (p.zero_point, p.low, p.high), list(product(range(down), range(4)))
+    bounds, cells = byte_bounds(spec, p), list(product(range(down), range(4)))
 
     with code.loop(0, p.channels, nbytes) as channel:
-        packed, store = p.weights + channel * (4 * spec.rows), byte_storer(isa, p, channel)
+        packed = p.weights + channel * (4 * spec.rows)
 
         def constant(row: int, vector: int, dtype: str, packed: Value = packed) -> Value:
             lanes = nbytes // np.dtype(dtype).itemsize
@@ -72,11 +72,15 @@ def convolve_block(
                     sums[row, v] = isa.dot(sums[row, v], quads[v], common)
             rows, results = range(down)[::-1], []
             for row in rows:
-                reals = [sums[row, v].to(np.float32) * constant(1, v, "float32") for v in range(4)]
-                results.append(isa.narrow_numbers(reals, *bounds).view(np.uint32).shuffle(unzipped))
-            store(
-                [vector.view(np.uint8) for vector in results], [pixel_of(r, output) for r in rows]
-            )
+                reals = {
+                    (0, v): sums[row, v].to(np.float32) * constant(1, v, "float32")
+                    for v in range(4)
+                }
+                if spec.stores:
+                    reals = in_steps(isa, p, activated(isa, spec, p, reals), channel)
+                narrowed = isa.narrow_numbers(list(reals.values()), *bounds)
+                results.append(narrowed.view(np.uint32).shuffle(unzipped).view(np.uint8))
+            store_bytes(isa, spec, p, results, [pixel_of(row, output) for row in rows], channel)
 
 
 loops = block_loops(convolve_block)

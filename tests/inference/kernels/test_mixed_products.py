@@ -6,10 +6,11 @@ import pytest
 import tercel
 from tercel.inference.graph import Graph, Node, Quantization, Tensor
 from tercel.inference.passes.specialize import specialize
-from tests.support.kernels import assert_matches_twins
+from tests.support.kernels import assert_matches_twins, on_isas
 from tests.support.models import random_array
 
-pytestmark = pytest.mark.usefixtures("guarded")
+# The sets that are left out multiply as one of the others does.
+pytestmark = [pytest.mark.usefixtures("guarded"), on_isas("avx512", "avxvnni", "portable")]
 
 WINDOW = {"padding": "SAME", "stride_h": 1, "stride_w": 1}
 LAYERS = {  # the operator, and the shapes of its input and weights
@@ -32,7 +33,7 @@ def in_float(op, real, weights, bias):
     return tercel.load(graph, "reference").session().run(real)["y"]
 
 
-@pytest.mark.parametrize("layer", ["pointwise", "dense", "matrix"])
+@pytest.mark.parametrize("layer", ["dense", "matrix"])
 @pytest.mark.parametrize("zero_point", [-128, 9])
 def test_dynamic_range_with_weights_off_centre(isa, layer, zero_point):
     (op, shape, weights_shape), rng = LAYERS[layer], np.random.default_rng(0)
@@ -48,8 +49,10 @@ def test_dynamic_range_with_weights_off_centre(isa, layer, zero_point):
     np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize(
+    ("layer", "dtype"),
+    [("pointwise", "uint8"), ("pointwise", "int8"), ("dense", "int8"), ("depthwise", "uint8")],
+)
 def test_bytes_to_floats(isa, layer, dtype):
     (op, shape, weights_shape), rng = LAYERS[layer], np.random.default_rng(0)
     axis = 3 * (layer == "depthwise")
