@@ -33,12 +33,14 @@ class Copies:
         return name
 
     def add_recipe(self, recipe: RecipeFile, model: bytes, needs_labels: bool) -> Path:
-        """The copy of a recipe names copies of its model, labels and anchors."""
+        """The copy of a recipe names copies of its model, labels, anchors and ranges."""
         settings = {k: v for k, v in recipe.settings.items() if needs_labels or k != "labels"}
         if isinstance(labels := settings.get("labels"), str):
             settings["labels"] = str(self.add("labels", recipe.beside(labels)))
         if isinstance(anchors := settings.get("output.anchors"), str) and anchors != "metadata":
             settings["output.anchors"] = str(self.add(ANCHORS, recipe.beside(anchors)))
+        if recipe.ranges is not None:
+            settings["ranges"] = str(self.add("ranges", recipe.beside(recipe.ranges)))
         text = as_yaml({"format": FORMAT, "model": "model.tflite", **nested(settings)})
         self._contents |= {Path("model.tflite"): model, Path("recipe.yaml"): text.encode()}
         return Path("recipe.yaml")

@@ -14,17 +14,12 @@ from pathlib import Path, PurePosixPath
 from tercel.app.batch.layout import EXTENSIONS, RESERVED, STATE
 from tercel.common.errors import UsageError
 from tercel.common.text import printable
-from tercel.preprocess.sources.ffmpeg.container import PHOTO_SUFFIXES
+from tercel.preprocess.sources.ffmpeg.container import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from tercel.preprocess.sources.source import SourceError
 
 log = logging.getLogger(__name__)
 
-_VIDEO = (
-    ".264 .265 .3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts"
-    " .m2v .m4v .mjpeg .mjpg .mkv .mod .mov .mp4 .mpeg .mpg .mts .mxf .ogv .qt .tod .ts .vob .webm"
-    " .wmv .y4m"
-)
-_MEDIA_SUFFIXES = {*_VIDEO.split(), *PHOTO_SUFFIXES}
+_MEDIA_SUFFIXES = VIDEO_SUFFIXES | PHOTO_SUFFIXES
 _SYSTEM_FOLDERS = {"$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir"}
 _LONGEST_STEM = 255 - len(".jsonl")  # bytes
 

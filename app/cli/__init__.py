@@ -29,6 +29,7 @@ COMMANDS: list[str] = [
     "serve",
     "count",
     "inspect",
+    "quantize",
     "eval",
     "run",
     "bench",

@@ -1,22 +1,23 @@
 """A detector's file, recognised and ready to run at each input size that is asked for."""
 
+import copy
 import logging
 from collections import OrderedDict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from tercel.app.detection.guesses import state_guesses
 from tercel.app.detection.variants import ModelVariants
 from tercel.app.options.detector import ModelOptions
 from tercel.common.forks import ForkSafeLock
 from tercel.common.types import Size
+from tercel.inference.graph import Calibration
 from tercel.inference.run.plans import Plans, plan_network
 from tercel.inference.run.runner import Runner
 from tercel.models.labels.fitting import shown_names
 from tercel.models.recipe.output_layout import OutputLayout
 from tercel.models.recognise.recognition import open_model, recognise
 from tercel.postprocess.decode.decoder import Decoder
-from tercel.preprocess.tensor.feed import Feeder
 
 logger = logging.getLogger(__name__)
 
@@ -42,13 +43,23 @@ class LoadedModel:
         self._building = ForkSafeLock()
         with self._building:
             self.recognition = found = recognise(*opened, options.labels)
-            self.variants = ModelVariants(found, options.as_exported, options.input_size)
+            self.variants = ModelVariants(
+                found, options.as_exported, options.input_size, opened[0].graph.calibration
+            )
         assert found.layout is not None
         self.labels = shown_names(found.recipe.labels, found.layout.classes)
         self._engines: OrderedDict[Size, Engine] = OrderedDict()
         # Planning now shows any fault before the first frame, and most video has this shape.
         self.engine(self.variants.size_for(16, 9))
-        self.feeder = Feeder(found.recipe.input, found.evidence.input)
+        self.feeder = self.variants.feeder()
+
+    def calibrated(self, calibration: Calibration | None) -> Self:
+        """The same model with other ranges, or in float, without recognising it again."""
+        other = copy.copy(self)
+        other.variants = self.variants.calibrated(calibration)
+        other._engines = OrderedDict()  # noqa: SLF001
+        other.feeder = other.variants.feeder()
+        return other
 
     def log_choices(self) -> None:
         found, long_side = self.recognition, max(self.variants.size)

@@ -4,16 +4,20 @@ import copy
 import math
 from typing import Self
 
+from msgspec.structs import replace
+
 from tercel.common.errors import ModelError, UsageError
 from tercel.common.types import Size
-from tercel.inference.graph import Graph
+from tercel.inference.graph import Calibration, Graph
 from tercel.inference.passes.specialize import specialize
 from tercel.models.recipe.output_layout import OutputLayout
 from tercel.models.recipe.settings import RecipeError
 from tercel.models.recognise.recognition import Recognition
 from tercel.models.surgery.cut import Cut, propose_cuts
+from tercel.models.surgery.pixels import pixel_input, taking_pixels
 from tercel.models.surgery.retarget import FixedSizeError, Retargeter
 from tercel.postprocess.decode.verify import agrees
+from tercel.preprocess.tensor.feed import Feeder
 
 MAX_INPUT_SIZE = 4096
 
@@ -21,13 +25,20 @@ MAX_INPUT_SIZE = 4096
 class ModelVariants:
     """The graph to run for a frame, and how to read it."""
 
-    def __init__(self, found: Recognition, as_exported: bool, input_size: int | None) -> None:
+    def __init__(
+        self,
+        found: Recognition,
+        as_exported: bool,
+        input_size: int | None,
+        calibration: Calibration | None = None,
+    ) -> None:
         if found.layout is None:
             raise RecipeError(
                 f"{found.evidence.name} {found.lacking}; run `tercel inspect MODEL --recipe >"
                 " my.yaml`, put them under `anchors:` there, and pass `-m my.yaml`."
             )
         self._found, self._exported = found, found.layout
+        self.calibration = calibration
         self._cut: Cut | None = None
         self._retargeter: Retargeter | None = None
         self._fixed_because = "it runs as exported"
@@ -91,6 +102,11 @@ class ModelVariants:
         other.size = self._exported.size if is_own else self._scaled(input_size)
         return other
 
+    def calibrated(self, calibration: Calibration | None) -> Self:
+        other = copy.copy(self)
+        other.calibration = calibration
+        return other
+
     @property
     def follows_frame(self) -> bool:
         return self.can_resize and self._found.recipe.input.fit != "stretch"
@@ -109,7 +125,18 @@ class ModelVariants:
         both_ways = (shape[::order] for shape in shapes for order in (1, -1))
         return list(dict.fromkeys(self.size_for(*shape) for shape in both_ways))
 
+    def feeder(self) -> Feeder:
+        """For the graphs of `build`. A calibrated one takes the picture's own bytes."""
+        given = self._found.recipe.input, self._found.evidence.input
+        return Feeder(*(pixel_input(*given) if self.calibration else given))
+
     def build(self, size: Size) -> tuple[Graph, OutputLayout]:
+        graph, layout = self._in_float(size)
+        if self.calibration:
+            graph = taking_pixels(graph, self._found.recipe.input)
+        return replace(graph, calibration=self.calibration), layout
+
+    def _in_float(self, size: Size) -> tuple[Graph, OutputLayout]:
         if self._cut is None:
             return self._found.evidence.graph, self._exported
         body = self._cut.body

@@ -10,9 +10,12 @@ import msgspec
 from tercel.app.detection.variants import ModelVariants
 from tercel.app.options.detector import ModelOptions
 from tercel.inference.graph import Graph, Tensor
+from tercel.inference.ops.fused import parts_of
+from tercel.inference.ops.product import CONVOLUTIONS, Scheme, scheme_of
 from tercel.inference.passes.free_axes import example_shapes
 from tercel.inference.passes.specialize import specialize
 from tercel.inference.plan.placed import PlacedNode
+from tercel.inference.plan.plan import Plan
 from tercel.inference.run.plans import plan_network
 from tercel.models.recipe.files import write_recipe
 from tercel.models.recognise.evidence import NotADetectorError
@@ -25,7 +28,8 @@ def recipe_text(source: str, labels: LabelSource = None) -> str:
     found = recognise(model, written, labels)
     origin = os.fspath(written.model_source() if written else source)
     name = str(Path(origin).absolute()) if os.path.isfile(origin) else origin  # noqa: PTH113
-    return write_recipe(name, found.choices, found.settings())
+    ranges = str(written.beside(written.ranges).absolute()) if written and written.ranges else None
+    return write_recipe(name, found.choices, found.settings(), ranges)
 
 
 def inspect(source: str, options: ModelOptions) -> dict[str, Any]:
@@ -54,17 +58,30 @@ def inspect(source: str, options: ModelOptions) -> dict[str, Any]:
         if found.layout is None and not options.input_size:
             report["note"] = f"It {found.lacking}; add them to what --recipe prints."
         else:
-            variants = ModelVariants(found, options.as_exported, options.input_size)
+            variants = ModelVariants(
+                found, options.as_exported, options.input_size, model.graph.calibration
+            )
             graph, deferred = variants.build(variants.size)[0], variants.deferred
             report["runs"] = str(variants)
             if variants.nms != found.recipe.nms and variants.nms.uses_iou:
                 report["runs"] += f", then {variants.nms.method} NMS at IoU {variants.nms.iou:g}"
 
     plan = plan_network(graph, options.backend, 1, deferred).default
+    if model.graph.calibration:
+        report["quantization"] += "; {} of {} convolutions run in int8".format(
+            *count_convolutions(plan)
+        )
     report["operators"] = [_operator(placed) for placed in plan.all_nodes]
     report["isa"] = plan.isa.name
     report["memory"] = {"weight_bytes": plan.weight_bytes, "arena_bytes": plan.arena_bytes}
     return report
+
+
+def count_convolutions(plan: Plan) -> tuple[int, int]:
+    """Those that run in 8 bits, and all."""
+    layers = [parts_of(placed.node)[0] for placed in plan.all_nodes]
+    layers = [layer for layer in layers if layer.op in CONVOLUTIONS]
+    return sum(scheme_of(layer) is Scheme.INT8 for layer in layers), len(layers)
 
 
 def _describe(name: str, tensor: Tensor) -> dict[str, Any]:

@@ -28,6 +28,7 @@ class RecipeFile(Struct, frozen=True):
     path: Path
     model: str
     settings: dict[str, Any]
+    ranges: str | None = None  # the file with which the model runs in 8 bits
 
     def beside(self, name: str) -> Path:
         return self.path.parent / expanduser(name)
@@ -65,6 +66,7 @@ def read_recipe(path: Path) -> RecipeFile:
     top = {
         "format": Any,
         "model": str,
+        "ranges": str,
         "family": str,
         **dict.fromkeys(sections, Any),
         "labels": Any,
@@ -83,10 +85,12 @@ def read_recipe(path: Path) -> RecipeFile:
                     reader.read(kinds[key], settings[place], place)
     if reader.mistakes:
         raise RecipeError(refusal(path, reader.mistakes))
-    return RecipeFile(path, given["model"], settings)
+    return RecipeFile(path, given["model"], settings, given.get("ranges"))
 
 
-def write_recipe(model: str, choices: Sequence[Choice], settings: dict[str, Any]) -> str:
+def write_recipe(
+    model: str, choices: Sequence[Choice], settings: dict[str, Any], ranges: str | None = None
+) -> str:
     """YAML for `settings`, with the reason of each choice in a comment."""
     notes = {
         key: ("GUESS: " if choice.guess else "") + " ".join(choice.reason.split())
@@ -95,6 +99,10 @@ def write_recipe(model: str, choices: Sequence[Choice], settings: dict[str, Any]
     }
     lines = ["# A Tercel recipe. Use it in place of the model: tercel detect -m THIS_FILE"]
     lines += [f"format: {FORMAT}", f"model: {as_yaml(model)}"]
+    if ranges is not None:
+        lines.append(
+            f"ranges: {as_yaml(ranges)}  # from tercel quantize; it runs in int8 with these"
+        )
     last_section = ""
     for path, value in settings.items():
         section, _, key = path.rpartition(".")

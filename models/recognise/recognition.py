@@ -21,6 +21,7 @@ from tercel.models.labels.fitting import fit_labels, fit_spread, own_labels
 from tercel.models.recipe.anchors import nest_anchors, read_anchor_file
 from tercel.models.recipe.files import RecipeFile, is_recipe, read_recipe
 from tercel.models.recipe.output_layout import OutputLayout, fit_layout
+from tercel.models.recipe.ranges import read_ranges
 from tercel.models.recipe.settings import (
     ANCHORED_BOXES,
     DECODED_BOXES,
@@ -98,7 +99,9 @@ def open_model(source: ModelSource) -> tuple[Model, RecipeFile | None]:
     if source is None or not is_recipe(source):
         return read_named(source), None
     written = read_recipe(Path(source))
-    return read_named(written.model_source()), written
+    model = read_named(written.model_source())
+    model.graph.calibration = read_ranges(written, model.content)
+    return model, written
 
 
 def recognise(

@@ -22,12 +22,12 @@ def command(
 ) -> None:
     """Run any network on tensors from files or on a photo, and write each output to NAME.npy."""
     from tercel.app.tools.tensors import files as tensor_files
-    from tercel.inference.formats import read_model
     from tercel.inference.network import load
     from tercel.models.fetch.sources import model_file
+    from tercel.models.recognise.recognition import open_model
 
     source = model_file(model)
-    graph = read_model(source).graph
+    graph = open_model(model)[0].graph
     files = tensor_files.parse_files(inputs or [], graph.inputs)
     if missing := [name for name in graph.inputs if name not in files]:
         wanted = " ".join(f"--input {name}=FILE" for name in missing)

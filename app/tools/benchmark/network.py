@@ -8,11 +8,10 @@ from tercel.app.options.detector import ExecutorOptions
 from tercel.app.tools.benchmark import timing
 from tercel.app.tools.benchmark.rivals import RIVALS, difference
 from tercel.app.tools.tensors import files as tensor_files
-from tercel.inference.formats import read_model
 from tercel.inference.run.plans import plan_network
 from tercel.inference.run.runner import Runner
-from tercel.models.fetch.sources import model_file
 from tercel.models.recipe.files import is_recipe
+from tercel.models.recognise.recognition import open_model
 
 logger = logging.getLogger(__name__)
 
@@ -27,11 +26,12 @@ def time_network(
     profile: bool,
 ) -> dict[str, Any]:
     """`inputs` and `shapes` are as on the command line, and `against` is a key of `RIVALS`."""
-    source = read_model(model_file(model))
+    source = open_model(model)[0]
     if against:
         RIVALS[against].check(source)  # before the wait for our kernels
     if is_recipe(model):
-        logger.warning("This times %s as exported; add --frame WxH for the recipe.", source.name)
+        how = "as exported, in int8" if source.graph.calibration else "as exported"
+        logger.warning("This times %s %s; add --frame WxH for the recipe.", source.name, how)
     graph = source.graph
     given_shapes = tensor_files.parse_shapes(shapes, graph.inputs)
     given = tensor_files.load_inputs(inputs, graph.inputs, given_shapes, model)

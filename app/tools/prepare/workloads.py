@@ -38,7 +38,9 @@ class Workload(NamedTuple):
     cases: list[Case]
 
 
-def variants_of(model: Model, written: RecipeFile | None) -> ModelVariants | None:
+def variants_of(
+    model: Model, written: RecipeFile | None, as_exported: bool = False
+) -> ModelVariants | None:
     """None for a model that can run only as a plain network."""
     try:
         found = recognise(model, written)
@@ -48,7 +50,7 @@ def variants_of(model: Model, written: RecipeFile | None) -> ModelVariants | Non
         return None
     if not (found.layout or written):
         return None
-    return ModelVariants(found, as_exported=False, input_size=None)
+    return ModelVariants(found, as_exported, None, model.graph.calibration)
 
 
 def workload_of(source: str, input_sizes: Sequence[int]) -> Workload:
@@ -65,6 +67,8 @@ def workload_of(source: str, input_sizes: Sequence[int]) -> Workload:
         Case(partial(_body, variants, size), variants.deferred)
         for size in sizes_of(variants, input_sizes)
     ]
+    if variants.calibration and (uncut := variants_of(model, written, as_exported=True)):
+        cases.append(Case(partial(_body, uncut, uncut.size)))  # unlike `whole`, it takes bytes
     coverage = "any frame"
     if variants.can_resize:
         long_sides = {max(variants.resized(n).size) for n in (max(variants.size), *input_sizes)}

@@ -17,6 +17,12 @@ from tercel.preprocess.sources.source import SourceError
 MAX_PIXELS = 128_000_000
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif"}
 PHOTO_SUFFIXES |= {".bmp", ".pgm", ".ppm", ".tif", ".tiff"}
+_VIDEO = (
+    ".264 .265 .3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts"
+    " .m2v .m4v .mjpeg .mjpg .mkv .mod .mov .mp4 .mpeg .mpg .mts .mxf .ogv .qt .tod .ts .vob .webm"
+    " .wmv .y4m"
+)
+VIDEO_SUFFIXES = set(_VIDEO.split())
 # FFmpeg would play a text file as a scrolling terminal.
 _TEXT_FORMATS = {"adf", "bin", "idf", "tty", "xbin"}
 _STILL_BRANDS = {"avif", "heic", "heix", "mif1"}

@@ -1,0 +1,59 @@
+"""`tercel quantize`"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from tercel.app.cli.output.progress import frame_progress
+from tercel.app.cli.parsing.declaring import Without
+from tercel.app.cli.parsing.parameters import Json, ModelArgument
+from tercel.app.options.detector import FilterOptions, ModelOptions
+from tercel.common.options import Option
+from tercel.common.text import counted, printable
+from tercel.common.values import Share
+
+
+def command(
+    model: ModelArgument,
+    calibrate: Annotated[
+        list[str], Option("A video, a photo or a folder of them. May be repeated.", "SOURCE")
+    ],
+    out: Annotated[Path, Option("The recipe to write, a .yaml file.", "FILE", "-o --out")],
+    options: Annotated[ModelOptions, Without(("model", "backend"))],
+    score: Annotated[
+        Share, Option("The lowest score that the check counts.", "S")
+    ] = FilterOptions.score,
+    as_json: Json = False,
+) -> None:
+    """Make a float detector run in int8, calibrated on your own footage. No labels are needed.
+
+    Writes a recipe to use in place of the model, and a file of ranges beside it. Then prints how
+    the two compare, on frames that it did not calibrate on.
+    """
+    from tercel.app.tools.quantize.quantization import quantize
+
+    report = quantize(replace(options, model=model), calibrate, out, score, frame_progress)
+    print(json.dumps(report) if as_json else "\n".join(_lines(report)))
+
+
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    layers = f"{report['int8_convolutions']} of {counted(report['convolutions'], 'convolution')}"
+    yield f"Calibrated on {counted(report['calibration_frames'], 'frame')}: {layers} run in int8."
+    if left := report["float_layers"]:
+        yield f"Left in float for accuracy: op {', '.join(map(str, left))}."
+    share = f" ({report['kept'] / report['detections']:.0%})" if report["detections"] else ""
+    yield (
+        f"On {counted(report['check_frames'], 'other frame')}, it keeps {report['kept']:,} of the"
+        f" float model's {counted(report['detections'], 'detection')}{share} at --score"
+        f" {report['score']:g}, and adds {report['added']:,}."
+    )
+    yield f"Scores differ by {report['score_error']:.3f} on average."
+    slow, fast, (width, height) = report["float_ms"], report["int8_ms"], report["input"]
+    yield (
+        f"Float takes {slow:.2f} ms and int8 {fast:.2f} ms, {slow / fast:.2f}x as fast"
+        f" ({width}x{height}, {report['isa']}, {counted(report['threads'], 'thread')})."
+    )
+    recipe, ranges = printable(report["recipe"]), printable(report["ranges"])
+    yield f"Wrote {recipe} and {ranges}; use it with -m {recipe}."

@@ -1,0 +1,1 @@
+"""`tercel quantize`: from a float detector and footage to a recipe that runs in int8."""

@@ -1,0 +1,83 @@
+"""The two files that `tercel quantize` writes: a recipe, and the ranges beside it."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from tercel.app.detection.loaded_model import LoadedModel
+from tercel.common.atomic import replacing
+from tercel.common.errors import TercelError, UsageError
+from tercel.common.text import MAX_TEXT_BYTES
+from tercel.inference.graph import Calibration
+from tercel.models.recipe.files import is_recipe, read_recipe, write_recipe
+from tercel.models.recipe.ranges import SUFFIX, ranges_text
+from tercel.models.recognise.recognition import open_model
+
+
+class Output:
+    """Made before the slow work, so that a place that cannot be written shows at once."""
+
+    def __init__(self, recipe: Path, model: str) -> None:
+        if not is_recipe(recipe):
+            raise UsageError(
+                f"-o is {recipe}, but the result is a recipe and not a model file; give a name that"
+                " ends in .yaml."
+            )
+        self.recipe, self.ranges = recipe, recipe.with_suffix(SUFFIX)
+        opened, given = open_model(model)
+        self._content = opened.content
+        self._model = os.fspath(given.model_source()) if given else model
+        with self._writing():
+            if folder := next(filter(Path.is_dir, (recipe, self.ranges)), None):
+                raise UsageError(f"{folder} is a folder; give another -o.")
+            if recipe.exists() and not _is_quantized(recipe):
+                raise UsageError(
+                    f"{recipe} exists, and is not from `tercel quantize`; give another -o."
+                )
+            recipe.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=recipe.parent).close()
+
+    def write(self, model: LoadedModel, calibration: Calibration) -> None:
+        """Neither file is replaced until both are written."""
+        found = model.recognition
+        ranges = ranges_text(calibration, self._content, found.recipe.input)
+        if len(ranges) > MAX_TEXT_BYTES:
+            raise TercelError(
+                f"The ranges of {found.evidence.name} are over {MAX_TEXT_BYTES >> 20} MB, the limit"
+                " for their file; use a model with fewer channels."
+            )
+        settings = found.settings()
+        if isinstance(anchors := settings.get("output.anchors"), str) and anchors != "metadata":
+            settings["output.anchors"] = self._from_recipe(anchors)
+        text = write_recipe(
+            self._from_recipe(self._model), found.choices, settings, self.ranges.name
+        ).encode(errors="surrogateescape")
+        with self._writing(), ExitStack() as drafts:
+            for path, content in ((self.recipe, text), (self.ranges, ranges)):
+                draft = path.with_name(f".tercel-{os.getpid()}{path.suffix}")
+                drafts.enter_context(replacing(path, draft)).write_bytes(content)
+
+    def _from_recipe(self, name: str) -> str:
+        """A file's path from the recipe's folder, so that they can be moved together."""
+        if not os.path.isfile(name):  # noqa: PTH113 (it may be an address, or a catalogue's name)
+            return name
+        path, folder = Path(name).parent.resolve() / Path(name).name, self.recipe.parent.resolve()
+        is_near = path.is_relative_to(folder.parent) and folder.parent != folder.parent.parent
+        return Path(os.path.relpath(path, folder)).as_posix() if is_near else str(path)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise TercelError(
+                f"Cannot write {self.recipe} ({error.strerror}); give another -o."
+            ) from None
+
+
+def _is_quantized(recipe: Path) -> bool:
+    with suppress(TercelError):
+        return read_recipe(recipe).ranges is not None or not recipe.stat().st_size
+    return not recipe.stat().st_size
