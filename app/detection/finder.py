@@ -1,6 +1,7 @@
 """A loaded model with one set of filter options: a frame goes in, and its objects come out."""
 
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
@@ -15,8 +16,10 @@ from tercel.models.labels import coco
 from tercel.models.labels.classes import find_classes
 from tercel.postprocess.decode.decoder import Decoder
 from tercel.postprocess.decode.merge import merge_views
-from tercel.postprocess.decode.nms import suppress
-from tercel.postprocess.detections import Detections, changed, moved, take
+from tercel.postprocess.decode.native import NativeDecoder, can_decode
+from tercel.postprocess.decode.nms import best_in_frame
+from tercel.postprocess.decode.self_check import decoding_kernel
+from tercel.postprocess.detections import Detections, changed, take
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.tensor.tiles import tile_regions
 
@@ -32,6 +35,8 @@ class Finder:
         self.model, self.labels = model, model.labels
         self._options, self._timed = options, timed
         self._names = np.array(self.labels, object)
+        self._fill, self._limit = timed("scale", model.feeder.fill), options.max_detections
+        self._native: WeakKeyDictionary[Runner, NativeDecoder | None] = WeakKeyDictionary()
         self._nms = model.variants.nms
         if options.iou is not None:
             if not self._nms.uses_iou:
@@ -65,7 +70,7 @@ class Finder:
         if self._options.tiles and (regions := tile_regions(size, self.model.variants.size)):
             views = [(whole, found), *((region, self._look(frame, region)) for region in regions)]
             found = merge_views(views, size, per_class=self._nms.method != "across-classes")
-            found = take(found, slice(self._options.max_detections))
+            found = take(found, slice(self._limit))
 
         if self._reported_ids is not None:
             found = changed(found, class_ids=self._reported_ids.take(found.class_ids, mode="clip"))
@@ -81,25 +86,37 @@ class Finder:
         x1, y1, x2, y2 = region
         size = self.model.variants.size_for((x2 - x1) * frame.pixel_aspect, y2 - y1)
         engine = self.model.engine(size)
-        decoder = self._decoder(engine)
-        tensor, placement = self._timed("scale", self.model.feeder)(frame, size, region)
         try:
             runner = engine.idle.pop()
         except IndexError:
             runner = self._timed("network", Runner)(engine.plans)
+        (tensor,) = runner.input_arrays()
+        placement = self._fill(tensor, frame, region)
         outputs = self._timed("network", runner.run_in_place)(tensor)
-        found = decoder(outputs, self._timed("network", runner.complete))
+        complete = self._timed("network", runner.complete)
+        native = self._native_decoder(engine, runner, outputs)
+        if native is None or (found := native(placement, complete)) is None:
+            decoder = self._decoder(engine)
+            found = decoder.nothing
+            if candidates := decoder(outputs, complete):
+                found = best_in_frame(candidates, self._nms, placement, self._limit)
         engine.idle.append(runner)
+        return found
 
-        if not found:
-            return decoder.nothing
-        found = moved(suppress(found, self._nms), placement.to_frame)
-        boxes = found.boxes
-        low, high = np.array(((x1, y1, x1, y1), (x2, y2, x2, y2)), np.float32)
-        np.minimum(np.maximum(boxes, low, out=boxes), high, out=boxes)
-        # A box that lay wholly in the padding is empty now.
-        visible = ((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])).nonzero()[0]
-        return take(found, visible[: self._options.max_detections])
+    def _native_decoder(
+        self, engine: Engine, runner: Runner, outputs: dict[str, Array]
+    ) -> NativeDecoder | None:
+        """The one for this runner's memory, if the kernel can decode the model."""
+        if runner not in self._native:
+            decoder, native = self._decoder(engine), None
+            is_possible = "native" in engine.plans.backends and can_decode(
+                decoder, self._nms, outputs
+            )
+            if is_possible and (kernel := decoding_kernel()):
+                native = NativeDecoder(kernel, decoder, self._nms, self._limit, outputs)
+            self._native[runner] = native
+        native = self._native[runner]
+        return native if native and native.reads(outputs) else None
 
     def _decoder(self, engine: Engine) -> Decoder:
         key = (self._options.score, self._own_ids)

@@ -24,8 +24,10 @@ _loaded: dict[tuple[Spec, Isa], int] = {}
 _warned_of: set[Path] = set()
 
 
-def load_kernels(specs: Iterable[Spec], isa: Isa, check: Check) -> Addresses:
-    """Load kernels from the cache, and compile those that it lacks."""
+def load_kernels(
+    specs: Iterable[Spec], isa: Isa, check: Check, level: int = logging.INFO
+) -> Addresses:
+    """Load kernels from the cache, and compile those that it lacks, which is logged at `level`."""
     with LLVM_LOCK:
         addresses: Addresses = {}
         unchecked: dict[Spec, bytes] = {}
@@ -41,7 +43,7 @@ def load_kernels(specs: Iterable[Spec], isa: Isa, check: Check) -> Addresses:
                 unchecked[spec] = stored.object_file
         if missing:
             kernels = counted(len(missing), "kernel")
-            _log.info("Compiling %s for %s, to keep for later runs.", kernels, isa.name)
+            _log.log(level, "Compiling %s for %s, to keep for later runs.", kernels, isa.name)
         on_trial = unchecked | _compiled(missing, isa)
         if not on_trial:
             return addresses
@@ -59,6 +61,11 @@ def load_kernels(specs: Iterable[Spec], isa: Isa, check: Check) -> Addresses:
                 _warned_of.add(cache_dir())
                 _log.warning("%s Until then, every start compiles.", error)
         return addresses
+
+
+def load_kernel(spec: Spec, isa: Isa, check: Check) -> int:
+    """One that is no part of a network. Compiling it is too brief to tell of."""
+    return load_kernels([spec], isa, check, logging.DEBUG)[spec]
 
 
 def keep_kernels(specs: Iterable[Spec], isa: Isa, check: Check) -> int:

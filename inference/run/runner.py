@@ -57,6 +57,12 @@ class Runner:
         with self._alone():
             return self._run(inputs)
 
+    def input_arrays(self) -> list[Array]:
+        """Where inputs of the default shapes lie. Filling and passing these saves a copy."""
+        shapes = self._plans.default_shapes
+        instance = (self._ready.get(shapes) or self._prepared(shapes)).instance
+        return [instance.values[tensor] for tensor in instance.plan.graph.inputs.values()]
+
     def complete(self, cells: Mapping[str, Array]) -> None:
         """Compute deferred [1, H, W, C] outputs where their [H, W] masks are true."""
         with self._alone():

@@ -33,19 +33,19 @@ class _Hits(NamedTuple):
         return _Hits(self.rows[kept], self.scores[kept], self.class_ids[kept])
 
 
-class _Reader:
+class Reader:
     """Reads one field as real numbers: through a table where it is stored in 8 bits."""
 
     def __init__(self, field: Field) -> None:
         self.view = field.view
         self._tensor = tensor = field.tensor
-        self._table = None
+        self.table = None
         if tensor.dtype.kind in "iu" and tensor.dtype.itemsize == 1:
             # In byte order, so that a negative int8 indexes its entry from the end.
-            self._table = self._convert(np.arange(256, dtype=np.uint8).view(tensor.dtype))
+            self.table = self._convert(np.arange(256, dtype=np.uint8).view(tensor.dtype))
 
     def real(self, stored: Array) -> Array:
-        return self._convert(stored) if self._table is None else self._table.take(stored)
+        return self._convert(stored) if self.table is None else self.table.take(stored)
 
     def _convert(self, stored: Array) -> Array:
         values = stored.astype(np.float64)
@@ -57,16 +57,16 @@ class _Reader:
         return self.real(self.view(outputs)[rows])
 
 
-class _ScoreReader(_Reader):
+class ScoreReader(Reader):
     """Reads scores or an objectness. No row that it returns has a value above 1."""
 
     def __init__(self, field: Field, spec: OutputRecipe) -> None:
         self._output = field.output
         self._scale = spec.score_scale
         self._logistic = spec.activation == "sigmoid"
-        self._highest = 1 + max(field.step / spec.score_scale, _FLOAT_STEP)
+        self.highest = 1 + max(field.step / spec.score_scale, _FLOAT_STEP)
         super().__init__(field)
-        self._bounded = self._logistic or (self._table is not None and self._table.max() <= 1)
+        self._bounded = self._logistic or (self.table is not None and self.table.max() <= 1)
 
     def _convert(self, stored: Array) -> Array:
         values = super()._convert(stored)
@@ -77,7 +77,7 @@ class _ScoreReader(_Reader):
         values = super().rows(outputs, rows)
         if self._bounded or not (above := values > 1).any():
             return values
-        if (highest := values[above].max()) > self._highest:
+        if (highest := values[above].max()) > self.highest:
             raise RecipeError(
                 f"The model's output {self._output!r} has a score of {highest * self._scale:.4g},"
                 f" where {self._scale:g} should be the most; in a recipe, which `tercel inspect"
@@ -101,28 +101,28 @@ class _ScoreReader(_Reader):
         return math.ceil(min(max(bound, limits.min), limits.max))
 
 
-class _Selector:
+class Selector:
     """Finds the (row, class) pairs of one part whose score passes."""
 
     def __init__(self, part: Part, spec: OutputRecipe, score: float, multi_label: bool) -> None:
         self.part = part
         fields = part.fields
-        scoring = {role: _ScoreReader(fields[role], spec) for role in _SCORING if role in fields}
-        self.readers = {role: scoring.get(role) or _Reader(fields[role]) for role in fields}
+        scoring = {role: ScoreReader(fields[role], spec) for role in _SCORING if role in fields}
+        self.readers = {role: scoring.get(role) or Reader(fields[role]) for role in fields}
         self._score = np.float32(score)
         self._multi_label = multi_label
         self._softmax = spec.activation == "softmax"
         # No product of two probabilities passes unless each does, so one field is enough to sift.
-        self._sieve = next(iter(scoring.values()))
+        self.sieve = next(iter(scoring.values()))
         self._power = spec.score_power
-        self._lowest = self._sieve.lowest_passing(score ** (1 / self._power))
+        self.lowest = self.sieve.lowest_passing(score ** (1 / self._power))
 
     def __call__(self, outputs: Mapping[str, Array]) -> _Hits | None:
         readers = self.readers
         if self._softmax:
             rows, table = self._softmax_rows(outputs)
         else:
-            rows = self._sift(self._sieve.view(outputs))
+            rows = self._sift(self.sieve.view(outputs))
             if "count" in readers:
                 rows = rows[rows < readers["count"].real(readers["count"].view(outputs)).flat[0]]
             if not len(rows):
@@ -150,8 +150,8 @@ class _Selector:
     def _sift(self, stored: Array) -> Array:
         """The rows in which any value passes."""
         if stored.strides[0] < stored.strides[1]:  # columns first: the maximum runs along memory
-            return np.flatnonzero(stored.max(axis=1) >= self._lowest)
-        hits = (stored >= self._lowest).ravel().nonzero()[0]
+            return np.flatnonzero(stored.max(axis=1) >= self.lowest)
+        hits = (stored >= self.lowest).ravel().nonzero()[0]
         if stored.shape[1] == 1 or not len(hits):
             return hits
         rows = np.zeros(len(stored), bool)
@@ -178,14 +178,13 @@ class Decoder:
         classes: Collection[int] | None = None,
         deferred: Collection[str] = (),
     ) -> None:
-        self._selectors = [
-            _Selector(part, layout.spec, score, multi_label) for part in layout.parts
-        ]
+        self.layout, self.score, self.multi_label = layout, score, multi_label
+        self.selectors = [Selector(part, layout.spec, score, multi_label) for part in layout.parts]
         self._boxes = BoxDecoder(layout)
-        self._deferred = set(deferred)
-        self._wanted = None
+        self.deferred = set(deferred)
+        self.wanted = None
         if classes is not None:  # the last entry stands for every higher id
-            self._wanted = np.isin(np.arange(max(classes, default=0) + 2), list(classes))
+            self.wanted = np.isin(np.arange(max(classes, default=0) + 2), list(classes))
         points = (
             np.empty((0, layout.spec.keypoints, 2), np.float32) if layout.spec.keypoints else None
         )
@@ -201,37 +200,37 @@ class Decoder:
     ) -> Detections:
         """Candidates in input pixels. `complete` computes deferred outputs at the given cells."""
         with np.errstate(all="ignore"):
-            found = {s: hits for s in self._selectors if (hits := self._select(s, outputs))}
+            found = {s: hits for s in self.selectors if (hits := self._select(s, outputs))}
             if not found:
                 return self.nothing
-            if self._deferred and complete:
+            if self.deferred and complete:
                 complete(self._masks(found))
             return self._decode(found, outputs)
 
-    def _select(self, selector: _Selector, outputs: Mapping[str, Array]) -> _Hits | None:
+    def _select(self, selector: Selector, outputs: Mapping[str, Array]) -> _Hits | None:
         hits = selector(outputs)
         if hits is None:
             return None
-        if self._wanted is not None:
-            hits = hits.take(self._wanted.take(hits.class_ids, mode="clip"))
+        if self.wanted is not None:
+            hits = hits.take(self.wanted.take(hits.class_ids, mode="clip"))
         if len(hits.rows) > MAX_CANDIDATES:
             hits = hits.take(np.argsort(-hits.scores, kind="stable")[:MAX_CANDIDATES])
         return hits if len(hits.rows) else None
 
-    def _masks(self, found: Mapping[_Selector, _Hits]) -> dict[str, Array]:
+    def _masks(self, found: Mapping[Selector, _Hits]) -> dict[str, Array]:
         masks = {}
         for selector, hits in found.items():
             for field in selector.part.fields.values():
-                if field.output in self._deferred:
+                if field.output in self.deferred:
                     masks[field.output] = mask = np.zeros(field.tensor.shape[1:3], bool)
                     mask.put(hits.rows, True)
         return masks
 
-    def _decode(self, found: Mapping[_Selector, _Hits], outputs: Mapping[str, Array]) -> Detections:
+    def _decode(self, found: Mapping[Selector, _Hits], outputs: Mapping[str, Array]) -> Detections:
         def gather(role: Column) -> Array:
             return _join([s.readers[role].rows(outputs, hits.rows) for s, hits in found.items()])
 
-        roles = self._selectors[0].readers
+        roles = self.selectors[0].readers
         priors = [s.part.priors[h.rows] for s, h in found.items() if s.part.priors is not None]
         boxes, points = self._boxes(
             gather("box") if "box" in roles else _NO_ROWS,

@@ -5,10 +5,11 @@ import numpy as np
 
 from tercel.common.types import Array
 from tercel.models.recipe.settings import NmsRecipe
-from tercel.postprocess.detections import Detections, changed, pixels_of, take
+from tercel.postprocess.detections import Detections, changed, moved, pixels_of, take
 from tercel.postprocess.overlap import areas, intersections
+from tercel.preprocess.tensor.feed import Placement
 
-_CLASS_SPACING = 1e6  # pixels by which each class is moved along x, clear of the others
+CLASS_SPACING = 1e6  # pixels by which each class is moved along x, clear of the others
 
 
 def suppress(candidates: Detections, nms: NmsRecipe) -> Detections:
@@ -24,12 +25,25 @@ def suppress(candidates: Detections, nms: NmsRecipe) -> Detections:
     return take(candidates, np.argsort(-candidates.scores, kind="stable"))
 
 
+def best_in_frame(
+    candidates: Detections, nms: NmsRecipe, placement: Placement, limit: int
+) -> Detections:
+    """What `suppress` keeps, in the frame's pixels and clipped to the region that was looked at."""
+    found = moved(suppress(candidates, nms), placement.to_frame)
+    boxes, (x1, y1, x2, y2) = found.boxes, placement.source
+    low, high = np.array(((x1, y1, x1, y1), (x2, y2, x2, y2)), np.float32)
+    np.minimum(np.maximum(boxes, low, out=boxes), high, out=boxes)
+    # A box that lay wholly in the padding is empty now.
+    visible = ((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])).nonzero()[0]
+    return take(found, visible[:limit])
+
+
 def _greedy(candidates: Detections, iou: float, per_class: bool) -> Array:
     """The rows that overlap no better kept row by more than `iou`."""
     rectangles = candidates.boxes.copy()
     rectangles[:, 2:] -= rectangles[:, :2]
     if per_class:
-        rectangles[:, 0] += candidates.class_ids * _CLASS_SPACING
+        rectangles[:, 0] += candidates.class_ids * CLASS_SPACING
     # OpenCV wants scores above its threshold of 0, and sorts them stably.
     scores = [score or 1e-30 for score in candidates.scores.tolist()]
     return np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), scores, 0, iou), np.intp)

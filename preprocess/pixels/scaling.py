@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tercel.common.types import Array
-from tercel.inference.jit.library import Addresses, load_kernels
+from tercel.inference.jit.library import Addresses, load_kernel
 from tercel.inference.kernels.simd import Isa, usable_isas
 from tercel.inference.kernels.specs import Spec
 from tercel.inference.memory.buffers import address_of
@@ -118,7 +118,7 @@ def best_scaler() -> Scaler:
 
 
 def native_scaler(isa: Isa) -> Scaler:
-    return partial(_run, Kernel(load_kernels([Scale()], isa, check_kernel)[Scale()]))
+    return partial(_run, Kernel(load_kernel(Scale(), isa, check_kernel)))
 
 
 def _run(

@@ -19,17 +19,21 @@ class Placement(NamedTuple):
     source: Region
     target: Region
 
+    @property
+    def transform(self) -> tuple[tuple[float, float], tuple[float, float]]:
+        """A zoom and an origin. An input's (x, y) lies at `(x, y) * zoom + origin` in the frame."""
+        sx1, sy1, sx2, sy2 = self.source
+        tx1, ty1, tx2, ty2 = self.target
+        across, down = (sx2 - sx1) / (tx2 - tx1), (sy2 - sy1) / (ty2 - ty1)
+        return (across, down), (sx1 - tx1 * across, sy1 - ty1 * down)
+
     def to_frame(self, points: ArrayLike) -> Array:
         """Input pixels as frame pixels, in float32 and not clipped.
 
         The last axis holds (x, y) pairs: one for a point, two for a box.
         """
-        sx1, sy1, sx2, sy2 = self.source
-        tx1, ty1, tx2, ty2 = self.target
-        across, down = (sx2 - sx1) / (tx2 - tx1), (sy2 - sy1) / (ty2 - ty1)
-        given = np.asarray(points)
-        origin = (sx1 - tx1 * across, sy1 - ty1 * down)
-        mapped: Array = given.reshape(-1, 2) * (across, down) + origin
+        given, (zoom, origin) = np.asarray(points), self.transform
+        mapped: Array = given.reshape(-1, 2) * zoom + origin
         return mapped.astype(np.float32).reshape(given.shape)
 
 
@@ -40,8 +44,10 @@ class Feeder:
         self._spec = spec
         self._size = spec.size_of(tensor.shape)
         self._table = _stored_values(spec, tensor)
-        # Most 8-bit models take a pixel as it is, or with its top bit flipped (p - 128), and
-        # flipping is many times faster than looking up.
+        self._padding = self._table[spec.pad].squeeze()  # a scalar fills many times faster
+        # Most models take a pixel as it is, or with its top bit flipped (p - 128). Either is many
+        # times faster than looking up.
+        self._keeps_values = bool((self._table == np.arange(256)[:, None]).all())
         self._flip: int | None = None
         if self._table.itemsize == 1:
             changed = self._table.view(np.uint8) ^ np.arange(256, dtype=np.uint8)[:, None]
@@ -52,18 +58,28 @@ class Feeder:
         self, frame: Frame | Array, size: Size | None = None, crop: Region | None = None
     ) -> tuple[Array, Placement]:
         """A new input array of `size` (by default the tensor's) for the frame or for `crop`."""
-        if not isinstance(frame, Frame):
-            frame = Frame(frame)
-        width, height = size or self._size
+        tensor = np.empty(self._spec.shape_for(size or self._size), self._table.dtype)
+        return tensor, self.fill(tensor, frame if isinstance(frame, Frame) else Frame(frame), crop)
+
+    def fill(self, tensor: Array, frame: Frame, crop: Region | None = None) -> Placement:
+        """Write the frame, or `crop`, into an input array."""
+        is_planar = self._spec.layout == "NCHW"
+        stored = tensor[0].transpose(1, 2, 0) if is_planar else tensor[0]
+        height, width, _ = stored.shape
         source = crop or (0, 0, frame.width, frame.height)
         x1, y1, x2, y2 = target = self._place(source, frame.pixel_aspect, (width, height))
         pixels = picture_of(frame).scaled((x2 - x1, y2 - y1), self._spec.colour, source)
         if target != (0, 0, width, height):
-            margins = (y1, height - y2, x1, width - x2)
-            pad = (self._spec.pad,) * 3
-            pixels = cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_CONSTANT, value=pad)
-        stored = self._store(pixels.reshape(height, width, -1))
-        return stored[None], Placement(source, target)
+            for margin in (stored[:y1], stored[y2:], stored[y1:y2, :x1], stored[y1:y2, x2:]):
+                margin[...] = self._padding
+            stored = stored[y1:y2, x1:x2]
+        if is_planar:
+            for channel, plane in enumerate(cv2.split(pixels)):
+                column = channel % self._table.shape[1]
+                self._store(plane, self._table[:, column, None], stored[..., channel])
+        else:
+            self._store(pixels, self._table, stored)
+        return Placement(source, target)
 
     def _place(self, source: Region, pixel_aspect: float, size: Size) -> Region:
         width, height = size
@@ -77,19 +93,13 @@ class Feeder:
         left, top = (width - across) // 2, (height - down) // 2
         return (left, top, left + across, top + down)
 
-    def _store(self, pixels: Array) -> Array:
-        """[height, width, channels] pixels, which may be overwritten, as the tensor holds them."""
-        table = self._table
-        if self._spec.layout == "NCHW":
-            stored = np.empty((pixels.shape[2], *pixels.shape[:2]), table.dtype)
-            for channel, plane in enumerate(cv2.split(pixels)):
-                stored[channel] = _look_up(plane, table[:, channel % table.shape[1], None])
-            return stored
-        if self._flip is None:
-            return _look_up(pixels, table)
-        if self._flip:
-            pixels ^= self._flip
-        return pixels.view(table.dtype)
+    def _store(self, pixels: Array, table: Array, stored: Array) -> None:
+        if self._keeps_values:
+            stored[...] = pixels
+        elif self._flip is not None:
+            np.bitwise_xor(pixels, self._flip, out=stored.view(np.uint8))
+        else:
+            stored[...] = _look_up(pixels, table)
 
 
 def _stored_values(spec: InputRecipe, tensor: Tensor) -> Array:
