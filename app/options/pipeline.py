@@ -57,6 +57,7 @@ class PipelineOptions(SourceOptions, DetectorOptions):
     appear: bool = False  # track, and raise `appear` events unless the scene has lines or zones
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.tracks and self.fps is not None and self.fps < _SLOWEST_TRACKING_FPS:
             raise UsageError(
                 f"fps is {self.fps}, too few frames to track anything; give"
@@ -87,9 +88,12 @@ class PipelineOptions(SourceOptions, DetectorOptions):
             return "--motion"
         if self.source_fps is not None:
             return "--source-fps"
+        if self.start or self.end is not None:
+            return "--start" if self.start else "--end"
         return None if self.fps is None else "--fps"
 
     def for_photos(self) -> Self:
         """Without all that needs a video."""
         scene = self.scene and replace(self.scene, lines=(), zones=())
-        return replace(self, fps=None, source_fps=None, track=False, motion=False, scene=scene)
+        untimed = replace(self, fps=None, source_fps=None, start=0.0, end=None)
+        return replace(untimed, track=False, motion=False, scene=scene)

@@ -120,7 +120,7 @@ class Pipeline:
             self._cleanup = cleanup.pop_all()
 
         # A folder is often just photos, so its assumed rate is warned of only where it matters.
-        is_timed = options.tracks or options.fps is not None
+        is_timed = options.tracks or options.fps or options.start or options.end
         if isinstance(self.source, FrameFolder) and is_timed and options.source_fps is None:
             log.warning(RATE_IS_ASSUMED, self.source.name, float(self.source.rate))
         if track_stage is None and (options.tracks or options.motion or options.scene):

@@ -70,7 +70,7 @@ class VideoWriter(Writer):
                 interpolation=Interpolation.BILINEAR,
                 threads=1,
             )
-            pts = round(frame.time * self._ticks_per_second)
+            pts = round((frame.time - self._origin) * self._ticks_per_second)
             if self._last is not None:
                 longest = _LONGEST_FRAME_SECONDS * self._ticks_per_second
                 # In a file, a longer gap is a damaged timestamp, and filling it might never end.
@@ -106,6 +106,7 @@ class VideoWriter(Writer):
             container.metadata["creation_time"] = first.timestamp.isoformat()
         time_base = Fraction(1, self._ticks_per_second)
         self._stream = container.add_stream("libx264", self._rate, dict(_X264), time_base=time_base)
+        self._origin = first.time  # 0 unless the run starts later in its source
         self._size, self._pixel_aspect = (first.width, first.height), first.pixel_aspect
         encoder = self._stream.codec_context
         encoder.width, encoder.height = (side + side % 2 for side in self._size)

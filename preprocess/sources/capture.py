@@ -3,8 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
-from fractions import Fraction
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -16,9 +15,9 @@ from tercel.preprocess.pixels.orientation import CLOCKWISE
 from tercel.preprocess.sources.address import Address, is_address, public
 from tercel.preprocess.sources.files.folder import FrameFolder
 from tercel.preprocess.sources.files.media_file import MediaFile
-from tercel.preprocess.sources.options import SourceOptions
+from tercel.preprocess.sources.options import NO_OPTIONS, SourceOptions
 from tercel.preprocess.sources.selection import chosen_frames
-from tercel.preprocess.sources.source import TIMED_BY_THE_CLOCK, Source
+from tercel.preprocess.sources.source import ONLY_FOR_RECORDINGS, Source
 
 if TYPE_CHECKING:
     from tercel.preprocess.sources.live.usb import FoundCamera
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
 SourceName = str | os.PathLike[str] | int  # what a user gives as the source
 
 _USB_DEVICE = r"/dev/(video[0-9]+|v4l/.+)"
-_NO_OPTIONS = SourceOptions()
 _ONLY_FOR_CAMERAS = (
     "A camera's size and frame rate can be set only for a USB camera or picam; leave them out, and"
     " set a network camera's on its own page."
@@ -56,7 +54,7 @@ def frames(source: SourceName, **options: Any) -> Iterator[Frame]:
 
 def open_source(
     source: SourceName,
-    options: SourceOptions = _NO_OPTIONS,
+    options: SourceOptions = NO_OPTIONS,
     *,
     name: str | None = None,
     sound: bool = False,
@@ -71,12 +69,14 @@ def open_source(
     check_source(source, options, watch)
     text, kind = _as_text(source), _kind_of(source)
     name = "-" if kind == "input" else name or printable(public(text))
+    # A recording that loops stands in for a camera, whose frames are thinned as they are taken.
+    played = replace(options, fps=None) if watch else options
 
     def open_recording(quiet: bool) -> Source:
         if os.path.isdir(text):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
-            return _retimed(FrameFolder(Path(text), name, quiet), options)
-        media = MediaFile(Path(text), name, sound=sound and not watch, threads=threads, quiet=quiet)
-        return _retimed(media, options)
+            return FrameFolder(Path(text), name, played, quiet)
+        has_sound = sound and not watch
+        return MediaFile(Path(text), name, played, sound=has_sound, threads=threads, quiet=quiet)
 
     def open_live() -> Source:
         # These are imported here so that reading a file loads none of them.
@@ -86,18 +86,18 @@ def open_source(
 
         if kind == "address":
             dialler = Dialler(Address.parse(text), name, options)
-            return _retimed(stream.open_address(dialler, sound, threads, watch), options)
+            return stream.open_address(dialler, sound, threads, watch)
         if kind == "picam":
-            return LiveSource(picam.PiCamera(name, options), name, watch)
+            return LiveSource(picam.PiCamera(name, options), name, watch, options.fps)
         if kind == "usb":
             camera = usb.UsbCamera(text, name, options, threads)
-            return LiveSource(camera, camera.name, watch)
+            return LiveSource(camera, camera.name, watch, options.fps)
         looping = LiveSource(replay.Replay(open_recording, Deadlines.of(options).open), name, watch)
         looping.files = [Path(text)]
         return looping
 
     if kind == "input":
-        opened = _retimed(MediaFile(None, "Standard input", sound=sound), options)
+        opened: Source = MediaFile(None, "Standard input", options, sound=sound)
     elif kind == "path" and not watch:
         opened = open_recording(quiet=False)
     else:
@@ -107,17 +107,7 @@ def open_source(
     return opened
 
 
-def _retimed(source: Source, options: SourceOptions) -> Source:
-    """The source at `source_fps`, if that is given. A source that refuses it is closed."""
-    if options.source_fps:
-        rate = Fraction(options.source_fps).limit_denominator(1_000_000)
-        with ExitStack() as on_refusal:
-            on_refusal.enter_context(source).retime(rate)
-            on_refusal.pop_all()
-    return source
-
-
-def check_source(source: object, options: SourceOptions = _NO_OPTIONS, watch: bool = False) -> None:
+def check_source(source: object, options: SourceOptions = NO_OPTIONS, watch: bool = False) -> None:
     """Raise `UsageError` if this is no source, or if an option cannot apply. Nothing is opened."""
     if not isinstance(source, str | os.PathLike | int) or not _is_possible(source):
         raise UsageError(
@@ -150,7 +140,7 @@ def unfit_options(source: SourceName, watch: bool) -> dict[str, str]:
         )
     # Whether a web address gives a file or a stream shows only once it is open.
     if is_camera or (address and (address.is_rtsp or watch)):
-        unfit["source_fps"] = TIMED_BY_THE_CLOCK
+        unfit |= ONLY_FOR_RECORDINGS
     return unfit
 
 

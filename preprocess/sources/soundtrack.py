@@ -25,9 +25,19 @@ class Sound:
 
 
 class Soundtrack:
-    """The reader adds packets as it meets them, and the writing thread takes them."""
+    """The reader adds packets as it meets them, and the writing thread takes them.
 
-    def __init__(self, stream: av.AudioStream, clock: Clock, read_on: Callable[[], bool]) -> None:
+    Args:
+        limit: No packet that starts from this time on is given.
+
+    Attributes:
+        origin: The time of the first frame that is used, from which packets' timestamps count.
+    """
+
+    def __init__(
+        self, stream: av.AudioStream, clock: Clock, read_on: Callable[[], bool], limit: float
+    ) -> None:
+        self.origin, self._limit = 0.0, limit
         self.stream = stream
         self._clock = clock
         self._read_on = read_on
@@ -39,8 +49,13 @@ class Soundtrack:
     def add(self, packet: "av.Packet[Any]") -> None:
         self._packets.append(packet)
 
+    def pass_over(self, time: float) -> None:
+        """Until a frame is used: drop what lies well before this one, or it would fill memory."""
+        self.take(time - _SLACK)
+        self.origin = time
+
     def take(self, until: float) -> list[Sound]:
-        """The packets that start before `until`, with timestamps on the frames' clock."""
+        """The packets that start before `until`, on the frames' clock."""
         taken = []
         while self._packets:
             packet = self._packets[0]
@@ -54,9 +69,9 @@ class Soundtrack:
                 and start > max(self._end or 0, self._clock.next_time) + LONGEST_GAP
             ):
                 break  # so long after all else that its timestamp must be damaged
-            if start >= until:
+            if start >= min(until, self._limit):
                 break
-            packet.pts = packet.dts = round(start / tick)
+            packet.pts = packet.dts = round((start - self.origin) / tick)
             self._end = start + (packet.duration or 0) * tick
             taken.append(Sound(self._packets.popleft()))
         return taken
@@ -64,7 +79,7 @@ class Soundtrack:
     def take_last(self, until: float) -> list[Sound]:
         """As `take`, once no more frames are wanted: sound may lie after its frames in the file."""
         taken = self.take(until)
-        while until < math.inf and not self._packets and self._read_on():
+        while min(until, self._limit) < math.inf and not self._packets and self._read_on():
             taken += self.take(until)
         return taken
 

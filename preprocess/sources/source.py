@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
-from tercel.common.errors import TercelError, UsageError
+from tercel.common.errors import TercelError
 from tercel.preprocess.frame import Frame, turn_frame
 from tercel.preprocess.pixels.orientation import UPRIGHT, Orientation
 
@@ -20,9 +20,13 @@ RATE_IS_ASSUMED = (  # a log message, for a source's name and its rate
     "%s states no frame rate, so %g frames a second are assumed. If that is wrong, so are its"
     " times, tracks and counts; give the true rate with --source-fps."
 )
-TIMED_BY_THE_CLOCK = (
-    "--source-fps is for recordings, and a live source is timed by the clock; leave it out."
-)
+ONLY_FOR_RECORDINGS = {  # the options that a live source refuses, and why
+    "source_fps": (
+        "--source-fps is for recordings, and a live source is timed by the clock; leave it out."
+    ),
+    "start": "--start is for recordings, and a live source starts now; leave it out.",
+    "end": "--end is for recordings; leave it out, and stop a live source with --max-frames.",
+}
 
 
 class SourceError(TercelError):
@@ -62,7 +66,7 @@ class Source(AbstractContextManager["Source"]):
         files: The paths or descriptors that it reads, which no output may overwrite.
         sound: Its sound, if it has any and that was asked for.
         rotation: The turn that the user asked for, which `frames` applies.
-        frames_given: How many `frames` has given so far.
+        frames_given: How many `frames` has given so far, or a recording has passed over.
     """
 
     name: str
@@ -91,12 +95,8 @@ class Source(AbstractContextManager["Source"]):
             turn_frame(frame, self.rotation)
         return frame
 
-    def retime(self, rate: Fraction) -> None:
-        """Before reading: space the frames evenly at `rate`, whatever the source says."""
-        raise UsageError(TIMED_BY_THE_CLOCK)
-
     def interrupt(self) -> None:
-        """From any thread: make a stalled read end as if the source had."""
+        """From any thread: make a stalled or long read end as if the source had."""
 
     def close(self) -> None:
         """Release the source. No thread may be reading it."""

@@ -23,7 +23,7 @@ DEMO_SOURCE = "demo"
 MOST_CAMERAS = 100
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 # At the top level, these pass over the cameras to which they cannot apply.
-_SHARED_WHERE_FIT = {"camera_mode", "source_fps", "verify_tls"}
+_SHARED_WHERE_FIT = {"camera_mode", "source_fps", "start", "end", "verify_tls"}
 _EXAMPLE = "`cameras: {gate: {source: rtsp://...}}`"
 
 

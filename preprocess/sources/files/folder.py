@@ -3,21 +3,25 @@
 import logging
 import re
 from collections.abc import Iterator
-from fractions import Fraction
 from pathlib import Path
 
 from tercel.common.text import printable
 from tercel.preprocess.frame import Frame
 from tercel.preprocess.sources.ffmpeg.container import PHOTO_SUFFIXES
 from tercel.preprocess.sources.files.media_file import MediaFile
+from tercel.preprocess.sources.options import SourceOptions
+from tercel.preprocess.sources.selection import Selection
 from tercel.preprocess.sources.source import Source, SourceError
 
 log = logging.getLogger(__name__)
 
 
 class FrameFolder(Source):
-    def __init__(self, folder: Path, name: str, quiet: bool = False) -> None:
+    def __init__(
+        self, folder: Path, name: str, options: SourceOptions, quiet: bool = False
+    ) -> None:
         self.name, self._quiet = name, quiet
+        self.rate = options.true_rate or self.rate
         try:
             photos = sorted(filter(_is_photo, folder.iterdir()), key=_natural_order)
         except OSError as error:
@@ -30,6 +34,7 @@ class FrameFolder(Source):
         self.files = photos
         self.expected_frames = len(photos)
         self.is_still = len(photos) == 1
+        self._selection = Selection.of(options, self.is_still)
         self._frames = self._read(photos)
         self._first = next(self._frames, None)
         if self._first is None:
@@ -37,19 +42,23 @@ class FrameFolder(Source):
 
     def __iter__(self) -> Iterator[Frame]:
         first, self._first = self._first, None
-        if first is not None:
+        if first is not None and self._selection.has_taken:
             yield first
         del first
         yield from self._frames
 
-    def retime(self, rate: Fraction) -> None:
-        assert self._first is not None
-        self.rate, self._first.duration = rate, float(1 / rate)
-
     def _read(self, photos: list[Path]) -> Iterator[Frame]:
-        first_index = None
+        """The first photo that can be read, from which time counts, and then the wanted ones."""
+        first_index, time, selection = None, 0.0, self._selection
         told: set[str] = set()
         for index, path in enumerate(photos):
+            if first_index is not None:
+                time = float((index - first_index) / self.rate)
+                if selection.is_over(time):
+                    break
+                if not selection.wants(time):
+                    selection.take(time)
+                    continue
             try:
                 with MediaFile(path, printable(path), quiet=self._quiet, told=told) as photo:
                     frame = next(iter(photo))
@@ -58,9 +67,11 @@ class FrameFolder(Source):
                     log.warning("Skipping frame %d. %s", index, error)
                 continue
             first_index = index if first_index is None else first_index
-            frame.index, frame.time = index, float((index - first_index) / self.rate)
-            frame.duration = float(1 / self.rate)
+            frame.index, frame.time, frame.duration = index, time, float(1 / self.rate)
+            selection.take(time)
             yield frame
+        if first_index is not None:
+            selection.raise_if_empty(self.name, time)
 
 
 def _is_photo(path: Path) -> bool:

@@ -4,22 +4,26 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
+from copy import copy
 from datetime import datetime, timedelta
-from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import av
-from av.format import Flags
 
 from tercel.preprocess.frame import Frame
-from tercel.preprocess.sources.clock import LONGEST_GAP, LONGEST_PAUSE, Clock
+from tercel.preprocess.sources.bitstream.codecs import has_headers
 from tercel.preprocess.sources.ffmpeg import container as header
-from tercel.preprocess.sources.ffmpeg.pictures import FrameMaker, decoder_of
+from tercel.preprocess.sources.ffmpeg.pictures import FrameMaker
 from tercel.preprocess.sources.ffmpeg.pyav_quirks import LateStreamError
 from tercel.preprocess.sources.files import timestamps
 from tercel.preprocess.sources.files.damage import DamageLog
-from tercel.preprocess.sources.files.photo_damage import STRICT_CODECS, StrictDecoder, gif_is_cut
+from tercel.preprocess.sources.files.decoder import FileDecoder, Shown
+from tercel.preprocess.sources.files.photo_damage import gif_is_cut
+from tercel.preprocess.sources.files.skipping import Forecast, Skipper
+from tercel.preprocess.sources.files.timeline import Timeline
+from tercel.preprocess.sources.options import NO_OPTIONS, SourceOptions
+from tercel.preprocess.sources.selection import Selection
 from tercel.preprocess.sources.soundtrack import Soundtrack
 from tercel.preprocess.sources.source import DEFAULT_RATE, RATE_IS_ASSUMED, Source, SourceError
 
@@ -28,8 +32,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# These formats store only decoding times, so FFmpeg's guesses at pts are out of order.
-_DECODE_ORDER_FORMATS = {"avi", "asf"}
 # These formats state their length. For the others, FFmpeg estimates it.
 _STATED_LENGTH_FORMATS = {"mov", "matroska", "flv", "avi"}
 _MAX_READ_ERRORS = 100  # in a row
@@ -41,6 +43,7 @@ class MediaFile(Source):
         self,
         origin: "Path | HttpFile | None",
         name: str,
+        options: SourceOptions = NO_OPTIONS,
         *,
         sound: bool = False,
         threads: int = 1,
@@ -52,10 +55,8 @@ class MediaFile(Source):
         `quiet` leaves out warnings, for a file that was read before. `told` goes to `FrameMaker`.
         """
         self.name, self._quiet = name, quiet
-        self._decoded = 0
-        self._undecodable = 0  # packets, since the first frame
-        self._true_rate: Fraction | None = None
-        self._latest: dict[int, av.Packet[Any]] = {}
+        self._true_rate, self._is_interrupted = options.true_rate, False
+        self._latest: dict[int, int] = {}  # where each stream's latest packet ends, in its ticks
         with ExitStack() as resources:
             if not isinstance(origin, Path | None):
                 resources.callback(origin.close)
@@ -77,21 +78,14 @@ class MediaFile(Source):
             self._damage = DamageLog(name, self.is_still, quiet)
             self.rate = stream.guessed_rate or stream.average_rate or DEFAULT_RATE
             self.expected_frames = 1 if self.is_still else self._guess_frame_count()
-            self._time_base = stream.time_base or Fraction(1, 90000)
-            self._clock = Clock(self._time_base, self._longest_gap())
+            self._timeline = Timeline(self._container, stream, self.rate, self._true_rate)
+            self.rate = self._true_rate or self.rate
+            self._selection = Selection.of(options, self.is_still)
             if sound and isinstance(heard := self._container.streams.best("audio"), av.AudioStream):
-                self.sound = Soundtrack(heard, self._clock, self._read_on)
-
-            is_strict = (
-                header.is_bare(self._container) and stream.codec_context.name in STRICT_CODECS
-            )
-            decoder = decoder_of(
-                stream, 1 if self.is_still or is_strict else threads, not self._pipe
-            )
-            self._decoder = StrictDecoder(decoder) if is_strict else decoder
+                self.sound = self._soundtrack(heard, options.end or math.inf)
             self._make_frame = FrameMaker(stream, name, quiet, told)
             self._packets = self._read_packets()
-            self._frames = self._make_frames()
+            self._frames = self._make_frames(self._decode(1 if self.is_still else threads))
             self._first = next(self._frames, None)
             if self._first is None:
                 raise SourceError(self._why_no_frames())
@@ -100,22 +94,14 @@ class MediaFile(Source):
 
     def __iter__(self) -> Iterator[Frame]:
         first, self._first = self._first, None
-        if first is not None:
+        if first is not None and self._selection.has_taken:
             yield first
         del first
         if not self.is_still:
             yield from self._frames
 
-    def retime(self, rate: Fraction) -> None:
-        assert self._first is not None
-        self.rate = self._true_rate = rate
-        self._first.duration = float(1 / rate)
-        if self.sound is not None:
-            self.sound = None
-            message = "The sound of %s is left out, since --source-fps would put it out of step."
-            log.warning(message, self.name)
-
     def interrupt(self) -> None:
+        self._is_interrupted = True
         if self._stallable:
             self._stallable.interrupt()
 
@@ -137,11 +123,11 @@ class MediaFile(Source):
                     if not packet.size:
                         continue
                     errors, index = 0, packet.stream_index
+                    self._latest[index] = (packet.pts or 0) + (packet.duration or 0)
                     if index == picture:
                         yield packet
                     elif self.sound and index == sound:
                         self.sound.add(packet)
-                    self._latest[index] = packet
                 break
             except LateStreamError:
                 break
@@ -151,64 +137,74 @@ class MediaFile(Source):
         if self._pipe:
             self._pipe.raise_if_signalled()
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
-        for packet in self._packets:
-            if packet.is_corrupt:
-                self._note_damage()
-            yield from self._decode_packet(packet)
-        yield from self._decode_packet(None)
+    def _decode(self, threads: int) -> Iterator[Shown]:
+        decoder = FileDecoder(self._container, self._stream, threads, not self._pipe, self._failed)
+        # Skipping reads a group ahead, and a camera behind a pipe would lag by as much.
+        if self._selection.takes_all or self._pipe or not has_headers(decoder.context):
+            return decoder.decode_all(self._packets)
+        return Skipper(decoder, self._forecast).frames(self._packets)
 
-    def _decode_packet(self, packet: "av.Packet[Any] | None") -> list[av.VideoFrame]:
-        try:
-            pictures = self._decoder.decode(packet)
-        except av.FFmpegError as error:
-            # A photo that max_pixels refuses shows only as this error, with no size known.
-            has_size = self._stream.codec_context.width
-            if self.is_still and isinstance(error, av.ArgumentError) and not has_size:
-                raise SourceError(header.too_large(self.name)) from None
-            self._note_damage()
-            self._undecodable += self._decoded > 0
-            return []
-        if isinstance(self._decoder, StrictDecoder) and self._decoder.found_damage:
-            self._note_damage()
-        return pictures
+    def _forecast(self) -> Forecast:
+        timeline, selection = self._timeline.fork(), copy(self._selection)
+        return lambda shown: selection.take(timeline.place(shown.ticks, shown.duration_ticks).time)
 
-    def _make_frames(self) -> Iterator[Frame]:
-        by_dts = self._container.format.name in _DECODE_ORDER_FORMATS
-        tick, nominal = float(self._time_base), float(1 / self.rate)
+    def _failed(self, error: av.FFmpegError | None) -> None:
+        # A photo that max_pixels refuses shows only as this error, with no size known.
+        has_size = self._stream.codec_context.width
+        if self.is_still and isinstance(error, av.ArgumentError) and not has_size:
+            raise SourceError(header.too_large(self.name)) from None
+        self._note_damage()
+        self._timeline.undecodable += error is not None and self._timeline.count > 0
+
+    def _make_frames(self, all_shown: Iterator[Shown]) -> Iterator[Frame]:
+        """The first frame that can be decoded, and then the selected ones."""
+        timeline, selection = self._timeline, self._selection
         by_wall_clock = timestamps.has_wall_clock(self._container)
         start: datetime | None = None
-        for picture in self._decode():
-            if not self._decoded:
-                start = timestamps.start_timestamp(self._container, picture)
-            elif self._decoded == 1:  # a single picture needs no rate
+        has_picture, time = False, 0.0
+        for ticks, duration_ticks, picture in all_shown:
+            index, time, duration = timeline.place(ticks, duration_ticks)
+            if index == 1:  # a single picture needs no rate
                 self._warn_of_no_rate()
-            # FFmpeg may give a wall clock's frames a duration of one tick, whatever their rate.
-            is_stated = picture.duration > 0 and not by_wall_clock
-            duration = picture.duration * tick if is_stated else nominal
-            ticks = picture.dts if by_dts else picture.best_effort_timestamp
-            time = self._clock.place(ticks, duration)
-            index = self._decoded
-            if by_wall_clock and not self._true_rate:  # at every frame, since clocks get set
-                start = timestamps.wall_clock_time(-self._clock.offset)
-            if self._true_rate:
-                time, duration = self._next_time(), float(1 / self._true_rate)
-            self._decoded += 1
-            if picture.is_corrupt:
-                self._damage.note(index, time)
-            self._damage.tell_first()
-            timestamp = start and start + timedelta(seconds=time)
-            yield self._make_frame(picture, index, time, timestamp, duration)
-        if self._http_file and self._decoded:
-            self._http_file.raise_if_broken()
-        if self._decoded and not (self._stallable and self._stallable.interrupted):
-            self._report_end(nominal)
+            if has_picture and selection.is_over(time):
+                self._damage.tell_rest()
+                break
+            if self.sound and not selection.has_taken:
+                self.sound.pass_over(time)
+            # After damage, a frame may be wanted that was not decoded. The next takes its place.
+            if picture is None and not selection.wants(time):
+                selection.take(time)
+            is_given = picture is not None and (selection.take(time) or not has_picture)
+            if picture is not None:
+                if not has_picture:
+                    has_picture, start = True, timestamps.start_timestamp(self._container, picture)
+                if by_wall_clock and not (self._true_rate and index):  # since clocks get set
+                    start = timestamps.wall_clock_time(-timeline.clock.offset)
+                if picture.is_corrupt:
+                    self._damage.note(index, time)
+                self._damage.tell_first()
+                timestamp = start and start + timedelta(seconds=time)
+                frame = self._make_frame(picture, index, time, timestamp, duration)
+            if is_given:
+                yield frame
+            elif self._is_interrupted:
+                return
+            else:
+                self.frames_given += 1
+        else:
+            if not has_picture or (self._stallable and self._stallable.interrupted):
+                return
+            if self._http_file:
+                self._http_file.raise_if_broken()
+            self._report_end()
+        selection.raise_if_empty(self.name, time)
 
-    def _longest_gap(self) -> float:
-        if timestamps.has_wall_clock(self._container):
-            return LONGEST_PAUSE
-        may_restart = Flags.ts_discont in Flags(self._container.format.flags)
-        return LONGEST_GAP if may_restart else math.inf
+    def _soundtrack(self, heard: av.AudioStream, end: float) -> Soundtrack | None:
+        if self._true_rate:
+            message = "The sound of %s is left out, since --source-fps would put it out of step."
+            log.warning(message, self.name)
+            return None
+        return Soundtrack(heard, self._timeline.clock, self._read_on, end)
 
     def _warn_of_no_rate(self) -> None:
         is_stated = self._stream.codec_context.framerate or not header.is_bare(self._container)
@@ -232,32 +228,26 @@ class MediaFile(Source):
         packet = None if self.may_stall else next(self._packets, None)
         if packet is None or packet.dts is None:
             return False
-        time = float(packet.dts * self._time_base) + self._clock.offset
-        return time < self._clock.next_time + _SOUND_LAG
-
-    def _next_time(self) -> float:
-        if self._true_rate:
-            return float((self._decoded + self._undecodable) / self._true_rate)
-        return self._clock.next_time
+        clock = self._timeline.clock
+        time = float(packet.dts * self._timeline.time_base) + clock.offset
+        return time < clock.next_time + _SOUND_LAG
 
     def _note_damage(self) -> None:
-        self._damage.note(self._decoded, self._next_time())
+        self._damage.note(self._timeline.count, self._timeline.next_time)
 
-    def _report_end(self, frame_seconds: float) -> None:
+    def _report_end(self) -> None:
         if self._is_cut_gif:
             self._note_damage()
         self._damage.tell_rest()
         if self._container.format.name.split(",")[0] not in _STATED_LENGTH_FORMATS:
             return
+        timeline, clock, streams = self._timeline, self._timeline.clock, self._container.streams
         stated = (self._container.duration or 0) / av.time_base
-        ends = [
-            float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0))
-            for packet in self._latest.values()
-        ]
-        reached = max(self._clock.next_time - self._clock.offset, *ends)
-        if reached < stated - max(0.25, 3 * frame_seconds):
-            scale = self._next_time() / self._clock.next_time  # 1 unless it was retimed
-            self._damage.tell_cut_off(self._decoded - 1, self._next_time(), stated * scale)
+        ends = [float(end * (streams[index].time_base or 0)) for index, end in self._latest.items()]
+        reached = max(clock.next_time - clock.offset, *ends)
+        if reached < stated - max(0.25, 3 * timeline.nominal_duration):
+            scale = timeline.next_time / clock.next_time  # 1 unless it was retimed
+            self._damage.tell_cut_off(timeline.count - 1, timeline.next_time, stated * scale)
 
     def _guess_frame_count(self) -> int | None:
         seconds = (self._container.duration or 0) / av.time_base

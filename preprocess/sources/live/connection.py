@@ -18,10 +18,13 @@ from av.container import InputContainer
 from av.format import Flags
 
 from tercel.preprocess.frame import Frame
+from tercel.preprocess.sources.bitstream.codecs import HeaderReader
+from tercel.preprocess.sources.bitstream.header import STANDS_ALONE
 from tercel.preprocess.sources.ffmpeg.container import SEGMENTED_FORMATS, picture_stream
 from tercel.preprocess.sources.ffmpeg.pictures import FrameMaker, decoder_of
 from tercel.preprocess.sources.ffmpeg.pyav_quirks import LateStreamError
-from tercel.preprocess.sources.live.backlog import LATE_SECONDS, Backlog
+from tercel.preprocess.sources.live.backlog import LATE_SECONDS, Arrival, Backlog
+from tercel.preprocess.sources.live.skipping import LiveSkipper
 from tercel.preprocess.sources.live.source import Camera, LiveSource
 from tercel.preprocess.sources.options import SourceOptions
 from tercel.preprocess.sources.source import DEFAULT_RATE, SourceError
@@ -144,33 +147,36 @@ class EncodedCamera(Camera):
         make_frame = FrameMaker(stream, self.name, quiet=self._has_played)
         tick = float(stream.time_base or 0) if _has_times(container) else 0.0
         is_intra = _is_intra(stream)
+        header_of = (lambda _: STANDS_ALONE) if is_intra else HeaderReader(decoder)
+        skipper = LiveSkipper(source, header_of, tick) if self.options.fps else None
         # The first picture after a skip is offered however late, or a slow decoder would show none.
         after_skip = False
-        while (arrival := backlog.take(is_intra)) and not source.stopping.is_set():
-            if arrival.follows_gap and not is_intra:
+        while (newest := backlog.take(is_intra)) and not source.stopping.is_set():
+            if newest.follows_gap and not is_intra:
                 decoder.flush_buffers()
                 after_skip = True
                 self._note_skip()
-            try:
-                pictures = decoder.decode(arrival.packet)
-            except av.FFmpegError:
-                continue
-            for picture in pictures:
+            arrivals = skipper.to_decode(newest) if skipper else [newest]
+            if not arrivals:
+                self._last_picture = time.monotonic()  # none is missing
+            for picture, arrived in _pictures(decoder, arrivals):
                 if picture.is_corrupt:
                     source.drop(1)
                     continue
                 self._last_picture = time.monotonic()
-                frame = make_frame(picture)
-                is_stale = len(backlog) > max(1, LATE_SECONDS * source.rate)
-                if is_stale and not (after_skip or is_intra):
-                    source.drop(1)
-                    continue
-                if not self._has_played:
-                    self._has_played = True
-                    self.check_first(frame)
-                ticks, after_skip = picture.best_effort_timestamp, False
+                frame, ticks = make_frame(picture), picture.best_effort_timestamp
                 stated = ticks * tick if tick and ticks is not None else None
-                source.offer(frame, stated, arrival.time)
+                is_stale = len(backlog) > max(1, LATE_SECONDS * source.rate)
+                if skipper and source.seconds_early(stated, arrived):
+                    source.pass_over(1)
+                elif is_stale and not (after_skip or is_intra):
+                    source.drop(1)
+                else:
+                    if not self._has_played:
+                        self._has_played = True
+                        self.check_first(frame)
+                    after_skip = False
+                    source.offer(frame, stated, arrived)
 
     def _note_skip(self) -> None:
         previous, self._last_skip = self._last_skip, time.monotonic()
@@ -178,6 +184,18 @@ class EncodedCamera(Camera):
             self._has_advised = True
             message = "Decoding cannot keep up with %s, and skips to key frames; %s."
             log.warning(message, self.name, self.advice)
+
+
+def _pictures(
+    decoder: av.VideoCodecContext, arrivals: list[Arrival]
+) -> Iterator[tuple[av.VideoFrame, float]]:
+    """Each with the time at which the packet came that completed it."""
+    for arrival in arrivals:
+        try:
+            pictures = decoder.decode(arrival.packet)
+        except av.FFmpegError:
+            continue
+        yield from ((picture, arrival.time) for picture in pictures)
 
 
 def _is_intra(stream: av.VideoStream) -> bool:

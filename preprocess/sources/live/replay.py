@@ -60,7 +60,9 @@ def _offer_in_time(recording: Source, frames: Iterator[Frame], source: LiveSourc
     # A photo that is read again shows the same scene; a video that starts again does not.
     starts_anew = not recording.is_still
     start = end = time.monotonic()
-    for frame in frames:
+    for number, frame in enumerate(frames):
+        if number == 0:
+            start -= frame.time  # which is 0 but for `start`
         if starts_anew or not source.health.online:
             source.begin(recording.rate)
             starts_anew = False

@@ -6,6 +6,7 @@ import time
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from copy import copy
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 
@@ -13,6 +14,7 @@ from tercel.preprocess.frame import Frame, picture_of
 from tercel.preprocess.sources.ffmpeg.reading_thread import ReadingThread
 from tercel.preprocess.sources.live.live_clock import LiveClock
 from tercel.preprocess.sources.live.outages import OutageLog
+from tercel.preprocess.sources.selection import Selection
 from tercel.preprocess.sources.source import Health, Source, SourceError
 
 log = logging.getLogger(__name__)
@@ -44,11 +46,12 @@ class LiveSource(Source):
 
     Args:
         watch: Return at once, and keep trying even if the first connection fails.
+        fps: The rate to which its reader thins the frames, so that a camera can skip the others.
     """
 
     is_live = may_stall = True
 
-    def __init__(self, camera: Camera, name: str, watch: bool) -> None:
+    def __init__(self, camera: Camera, name: str, watch: bool, fps: float | None = None) -> None:
         self.name = name
         self.health = Health(online=False)
         self.stopping = threading.Event()
@@ -62,7 +65,8 @@ class LiveSource(Source):
         self._changed = threading.Condition(self._lock)
         self._newest: Frame | None = None
         self._origin: tuple[int, float] | None = None  # the index and time of the first taken
-        self._connection = 0
+        self._selection = Selection(fps)
+        self._connection = self._offered_connection = 0
         self._was_online = False
         self._clock = LiveClock()
         self._outages = OutageLog(name)
@@ -106,7 +110,7 @@ class LiveSource(Source):
         frame.time = self._clock.place(stated, arrival)
         frame.timestamp = datetime.now(UTC) - timedelta(seconds=time.monotonic() - arrival)
         frame.duration = float(1 / self.rate)
-        picture_of(frame).connection = self._connection
+        picture_of(frame).connection = self._offered_connection = self._connection
         health = self.health
         with self._lock:
             if self.stopping.is_set():
@@ -121,8 +125,22 @@ class LiveSource(Source):
         if is_back:
             self._outages.recovered()
 
+    def seconds_early(self, stated: float | None, arrival: float) -> float:
+        """How long before the next that `fps` takes this frame would be. 0 means to offer it."""
+        with self._lock:
+            # A connection's first frame is what shows that the camera is back.
+            if self._origin is None or self._offered_connection != self._connection:
+                return 0.0
+            time = copy(self._clock).place(stated, arrival) - self._origin[1]
+            return max(self._selection.next_slot_time - time, 0.0)
+
+    def pass_over(self, count: int) -> None:
+        """Count frames that arrived, and that `fps` leaves out."""
+        with self._lock:
+            self.health.frames += count
+
     def drop(self, count: int) -> None:
-        """Count frames that arrived but will not be offered."""
+        """Count frames that arrived, and were lost or came too late."""
         with self._lock:
             self.health.frames += count
             if self._origin is not None:
@@ -150,6 +168,7 @@ class LiveSource(Source):
                     self.health.dropped = self.health.frames - frame.index - 1
                 frame.index -= self._origin[0]
                 frame.time -= self._origin[1]
+                self._selection.take(frame.time)
         return frame
 
     def _run(self) -> None:

@@ -7,13 +7,14 @@ from typing import Any
 import av
 from av.container import InputContainer
 
+from tercel.common.errors import UsageError
 from tercel.preprocess.sources.files import http_file
 from tercel.preprocess.sources.files.media_file import MediaFile
 from tercel.preprocess.sources.live.connection import BRIEF_PROBE, EncodedCamera
 from tercel.preprocess.sources.live.multipart import reframed
 from tercel.preprocess.sources.live.replay import Replay
 from tercel.preprocess.sources.live.source import LiveSource
-from tercel.preprocess.sources.source import Source, SourceError
+from tercel.preprocess.sources.source import ONLY_FOR_RECORDINGS, Source, SourceError
 from tercel.preprocess.sources.web import connect
 from tercel.preprocess.sources.web.body import AS_BYTES, NO_PROBE
 
@@ -27,9 +28,15 @@ class _SloppyPartError(Exception):
 
 
 def open_address(dialler: connect.Dialler, sound: bool, threads: int, watch: bool) -> Source:
+    name, options = dialler.name, dialler.options
     with suppress(NotLiveError):
-        return LiveSource(NetworkCamera(dialler, threads, watch), dialler.name, watch)
-    return MediaFile(http_file.HttpFile(dialler), dialler.name, sound=sound, threads=threads)
+        source = LiveSource(NetworkCamera(dialler, threads, watch), name, watch, options.fps)
+        for option, reason in ONLY_FOR_RECORDINGS.items():
+            if getattr(options, option):
+                source.close()
+                raise UsageError(reason)
+        return source
+    return MediaFile(http_file.HttpFile(dialler), name, options, sound=sound, threads=threads)
 
 
 class NetworkCamera(EncodedCamera):

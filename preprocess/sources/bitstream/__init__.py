@@ -1,0 +1,1 @@
+"""What a packet's headers say of its picture, which tells whether it must be decoded."""
