@@ -2,8 +2,8 @@
 
 import gc
 import logging
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tercel.common.cache_dir import cache_dir
@@ -90,13 +90,28 @@ def keep_kernels(specs: Iterable[Spec], isa: Isa, check: Check) -> int:
 def _compiled(specs: list[Spec], isa: Isa) -> dict[Spec, bytes]:
     if not specs:
         return {}
-    from tercel.inference.jit.compiler import compile_object  # this imports numba
-
     trim_heap()
-    objects = {spec: compile_object(spec, isa) for spec in specs}
-    gc.collect()
+    objects = {}
+    with _collecting_by_hand():
+        from tercel.inference.jit.compiler import compile_object  # this imports numba
+
+        for spec in specs:
+            objects[spec] = compile_object(spec, isa)
+            gc.collect(0)
     trim_heap()
     return objects
+
+
+@contextmanager
+def _collecting_by_hand() -> Iterator[None]:
+    """IR is a great many objects that all die together, so collecting any sooner is in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _write(objects: dict[Spec, bytes], isa: Isa, *, checked: bool) -> None:

@@ -5,21 +5,22 @@ one variant and one instruction set, so the loops are compiled only once.
 """
 
 import inspect
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import njit, types
-from numba.extending import intrinsic
+from llvmlite import ir
+from numba import types
+from numpy.typing import DTypeLike
 
-from tercel.inference.kernels.ir import Code, Value
+from tercel.inference.kernels.codegen.translate import declare, declare_helper
+from tercel.inference.kernels.ir import Code, Operand, Value
 from tercel.inference.kernels.simd import Isa
 
 TILES: dict[str, Callable[..., Value | None]] = {}  # by symbol
 
 _Params = TypeVar("_Params")
-_Function = TypeVar("_Function")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Fields:
@@ -33,11 +34,35 @@ class Fields:
         return slot.code.load(slot, np.float32 if self._kinds[name] is float else np.int64)
 
 
+class _TileCode(Code):
+    """Shares constants. llvmlite is slow to build and print a vector, but prints each only once."""
+
+    _known: ClassVar[dict[tuple[str, bytes], Any]] = {}
+
+    def constant(self, numbers: float | Sequence[float], dtype: DTypeLike = np.int64) -> Value:
+        array = np.asarray(numbers).astype(dtype)
+        key = (array.dtype.str, array.tobytes())
+        if key not in self._known:
+            self._known[key] = super().constant(numbers, dtype).ir
+        return Value(self, self._known[key], array.dtype, array.size)
+
+    def align(self, left: Operand, right: Operand, lanes: int = 1) -> tuple[Value, Value]:
+        """A number becomes a constant vector, which takes no instructions to spread."""
+        if isinstance(left, Value) and not isinstance(right, Value):
+            right = self._spread(right, left, lanes)
+        elif isinstance(right, Value) and not isinstance(left, Value):
+            left = self._spread(left, right, lanes)
+        return super().align(left, right, lanes)
+
+    def _spread(self, number: float, like: Value, lanes: int) -> Value:
+        lanes = max(lanes, like.lanes)
+        return self.constant(number if lanes == 1 else [number] * lanes, like.dtype)
+
+
 def tile(write: Callable[..., Value | None]) -> Callable[..., int]:
     """Declare `write(code, isa, spec, fields, *values)`; loops call it as `(params, *values)`."""
     symbol = f"tile.{write.__module__.rpartition('.')[2]}.{write.__name__}"
     TILES[symbol] = write
-    binding.add_symbol(symbol, 1)  # any address will do, as numba's own copy never runs
     declared: Callable[..., int] = types.ExternalFunction(
         symbol, types.int64(*[types.int64] * _argument_count(write))
     )
@@ -54,35 +79,47 @@ def define_tile(module: Any, symbol: str, isa: Isa, spec: Any) -> None:
     # Inlined, the loops' many values would compete with the tile for registers.
     function.attributes.add("noinline")
     function.attributes.add("nounwind")
-    code = Code(function)
+    code = _TileCode(function)
     params, *values = (Value(code, argument, np.int64) for argument in function.args)
     result = write(code, isa, spec, Fields(params, spec.Params), *values)
     code.builder.ret(word(0) if result is None else result.ir)
 
 
-def _read(_context: Any, layout: Any, _address: Any) -> Any:
+def read(layout: type[_Params], address: int) -> _Params:
+    """The parameters at an address, of which only the integers are meaningful."""
+    raise NotImplementedError("only a kernel's loops can call this")
+
+
+def words(address: int) -> list[int]:
+    """Memory as int64."""
+    raise NotImplementedError("only a kernel's loops can call this")
+
+
+def octets(address: int) -> list[int]:
+    """Memory as uint8."""
+    raise NotImplementedError("only a kernel's loops can call this")
+
+
+def helper(function: _Function) -> _Function:
+    """Let a kernel's loops call a function, which is compiled into them."""
+    declare_helper(function)
+    return function
+
+
+def _tuple_of(layout: Any, _address: Any) -> Any:
     fields = layout.instance_class
-    result = types.NamedUniTuple(types.int64, len(fields._fields), fields)
-
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        pointer = builder.inttoptr(arguments[1], context.get_value_type(result).as_pointer())
-        return builder.load(pointer)
-
-    return result(layout, types.int64), generate
+    return types.NamedUniTuple(types.int64, len(fields._fields), fields)
 
 
-def _viewer(element: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
-
-    return intrinsic(lambda _context, _address: (types.CPointer(element)(types.int64), generate))
+def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    pointer = context.get_value_type(signature.return_type).as_pointer()
+    return builder.load(builder.inttoptr(arguments[1], pointer))
 
 
-# For use in a kernel's loops. `read` gives the parameters at an address, of which only the integers
-# are meaningful. `words` and `octets` view memory as int64 and uint8.
-read: Callable[[type[_Params], int], _Params] = intrinsic(_read)
-words: Callable[[int], list[int]] = _viewer(types.int64)
-octets: Callable[[int], list[int]] = _viewer(types.uint8)
-helper: Callable[[_Function], _Function] = njit(
-    error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+def _point(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+
+declare(read, _tuple_of, _load)
+declare(words, lambda _: types.CPointer(types.int64), _point)
+declare(octets, lambda _: types.CPointer(types.uint8), _point)

@@ -1,18 +1,20 @@
 """A change in numba or llvmlite is either harmless or reported."""
 
 import re
+import subprocess
+import sys
 from types import SimpleNamespace
 
-import numba
 import numpy as np
 import pytest
 from llvmlite import binding
 
-import tercel
-from tercel.inference.jit import compiler, quirks
+from tercel.inference.jit import compiler
+from tercel.inference.jit.loader import load_object
+from tercel.inference.kernels.codegen.tile import helper, words
 from tercel.inference.kernels.simd.portable import Portable
 from tercel.inference.kernels.specs import Gather
-from tests.support.kernels import assert_matches_twins, use_isa
+from tercel.inference.run.segment import Kernel
 
 SPEC, ISA = Gather("int32"), Portable()
 
@@ -21,43 +23,55 @@ def test_the_loops_are_inlined_into_the_entry():
     assert not re.search(r"^_+ZN", compiler.compile_assembly(SPEC, ISA), re.MULTILINE)
 
 
-def test_a_kernel_still_works_if_its_loops_are_not_inlined(monkeypatch, tmp_path):
-    monkeypatch.setattr(compiler, "_loops", compiler._loops.__wrapped__)
-    monkeypatch.setattr(compiler, "ir_of", lambda function: function.inspect_llvm())
-    assert re.search(r"^_+ZN", compiler.compile_assembly(SPEC, ISA), re.MULTILINE)
-
-    monkeypatch.setenv("TERCEL_CACHE_DIR", str(tmp_path))
-    use_isa(monkeypatch, ISA)
-    g = tercel.GraphBuilder()
-    graph = g.build(y=g.gather(np.arange(12.0).reshape(4, 3), g.input("i", [2], "int32")))
-    assert_matches_twins(graph, np.int32([3, 1]))
-    assert list(tmp_path.rglob("gather_int32-*.o"))
+@helper
+def _split(value, divisor):
+    whole, rest = divmod(value, divisor)
+    return whole, rest + value % 3
 
 
-def test_scalable_vectors_are_refused_before_llvm_can_abort():
-    function = SimpleNamespace(inspect_llvm=lambda: "%sum = add <vscale x 2 x i64> %a, %b")
-    with pytest.raises(tercel.TercelError, match="scalable vectors"):
-        quirks.ir_of(function)
+def loops(memory, a, b, count):
+    """Uses what kernels' loops may. It runs as Python too."""
+    table, total = words(memory), 0
+    for index in range(count - 1, -1, -2):
+        whole, rest = _split(a * index - 7, b)
+        if index == 4 or (rest and not -3 < whole <= 3):
+            continue
+        table[index] = min(whole, rest, 2) + max(a, index) * abs(whole) + (a // b ^ index << 2)
+        total += table[index] > 0
+    while True:
+        total, a = total + (1 if a & 1 else 3), a >> 1
+        if -1 <= a <= 0:
+            return total
 
 
-@pytest.mark.parametrize(("host", "vectorised"), [("x86_64", True), ("aarch64", False)])
-def test_numba_vectorises_only_on_x86(monkeypatch, host, vectorised):
-    def count_up(values):
-        for index in range(len(values)):
-            values[index] += index
+@pytest.mark.parametrize(("a", "b"), [(5, 3), (-5, 3), (90, -7), (0, 1)])
+def test_loops_compute_what_python_does(monkeypatch, a, b):
+    spec = SimpleNamespace(package=__package__, module=__name__.rpartition(".")[2])
+    kernel = Kernel(load_object(compiler.compile_object(spec, ISA)))
+    found, expected = np.zeros(9, np.int64), [0] * 9
+    total = kernel(found.ctypes.data, a, b, 9)
+    monkeypatch.setitem(globals(), "words", lambda memory: memory)
+    assert total == loops(expected, a, b, 9)
+    assert found.tolist() == expected
 
-    def is_vectorised():
-        function = numba.njit("void(int32[::1])")(count_up)
-        return "vector.body" in function.inspect_llvm(function.signatures[0])
 
-    with monkeypatch.context() as patch:
-        patch.setattr(quirks, "binding", SimpleNamespace(get_process_triple=lambda: host))
-        with quirks.fixed_width_loops():
-            assert is_vectorised() == vectorised
-    assert is_vectorised()
+def test_a_program_can_use_numba_before_and_after_kernels_compile():
+    script = """if True:
+        import sys, numba, numpy
+        from tercel.inference.jit.compiler import compile_object
+        from tercel.inference.kernels.simd.portable import Portable
+        from tercel.inference.kernels.specs import Gather, Walk
+
+        compile_object(Gather("int32"), Portable())
+        assert "numba.np.arraymath" not in sys.modules, "numba's whole set-up was paid for"
+        assert numba.njit(lambda x: min(x[0], 0.5))(numpy.ones(1)) == 0.5
+        compile_object(Walk(), Portable())
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_pass_manager_is_freed_once(monkeypatch):
+    compiler.compile_object(SPEC, ISA)  # so that its loops are optimised already
     freed, dispose = [], binding.NewPassManager._dispose
     monkeypatch.setattr(binding.NewPassManager, "_dispose", lambda m: freed.append(dispose(m)))
     compiler.compile_object(SPEC, ISA)
