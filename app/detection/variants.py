@@ -4,6 +4,7 @@ import copy
 import math
 from typing import Self
 
+import numpy as np
 from msgspec.structs import replace
 
 from tercel.common.errors import ModelError, UsageError
@@ -125,14 +126,19 @@ class ModelVariants:
         both_ways = (shape[::order] for shape in shapes for order in (1, -1))
         return list(dict.fromkeys(self.size_for(*shape) for shape in both_ways))
 
+    @property
+    def _takes_pixels(self) -> bool:
+        """Whether a float input gives way to the picture's own bytes."""
+        return self.calibration is not None and self._found.evidence.input.dtype == np.float32
+
     def feeder(self) -> Feeder:
-        """For the graphs of `build`. A calibrated one takes the picture's own bytes."""
+        """For the graphs of `build`."""
         given = self._found.recipe.input, self._found.evidence.input
-        return Feeder(*(pixel_input(*given) if self.calibration else given))
+        return Feeder(*(pixel_input(*given) if self._takes_pixels else given))
 
     def build(self, size: Size) -> tuple[Graph, OutputLayout]:
         graph, layout = self._in_float(size)
-        if self.calibration:
+        if self._takes_pixels:
             graph = taking_pixels(graph, self._found.recipe.input)
         return replace(graph, calibration=self.calibration), layout
 

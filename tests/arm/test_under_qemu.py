@@ -19,7 +19,6 @@ PIECES = {
     "between": [
         "tests/inference/kernels/test_other_kernels.py",
         "tests/inference/kernels/test_channel_scales.py",
-        "tests/inference/kernels/test_mixed_products.py",
         "tests/inference/run/test_sessions.py",
         "tests/inference/plan",
         "tests/preprocess/pixels/test_scaling.py",

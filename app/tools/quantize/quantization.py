@@ -22,7 +22,9 @@ from tercel.app.tools.quantize.measuring import DRAWN, VARIED, Meter
 from tercel.app.tools.quantize.output import Output
 from tercel.common.errors import ModelError
 from tercel.common.types import Array, Size
-from tercel.inference.graph import Calibration
+from tercel.inference.graph import Calibration, Graph
+from tercel.inference.ops.product import CONVOLUTIONS
+from tercel.inference.passes.quantize.origins import can_quantize
 from tercel.postprocess.detections import Detections
 from tercel.preprocess.frame import Frame
 
@@ -35,7 +37,7 @@ _TRIAL_PIXELS = 12 * 640 * 640  # so a small network is tried on more frames
 _FEWEST_TRIAL_FRAMES, _MOST_TRIAL_FRAMES = 6, 32
 _ENOUGH_DETECTIONS = 10
 _LEAST_KEPT = 0.8
-_TIMED_RUNS = 20
+_TIMED_RUNS = 12
 
 
 def quantize(
@@ -45,12 +47,8 @@ def quantize(
     output = Output(recipe, str(options.model))
     model = LoadedModel(options).calibrated(None)
     model.log_choices()
-    name, variants = model.recognition.evidence.name, model.variants
-    if not Meter(model, variants.size).parts:
-        raise ModelError(
-            f"{name} has no float convolutions to quantise, so it is probably quantised already;"
-            " use it as it is, or give its float export."
-        )
+    variants = model.variants
+    _require_float(model.recognition.evidence.name, variants.build(variants.size)[0])
     with _step(progress, "Reading the footage", None) as advance:
         footage = read_footage(sources, max(variants.size), advance)
     if warning := shortcoming(footage):
@@ -93,6 +91,14 @@ def quantize(
     for doubt in _doubts(report):
         logger.warning("%s", doubt)
     return report
+
+
+def _require_float(name: str, graph: Graph) -> None:
+    kinds = [node.inputs[1].dtype.kind for node in graph.nodes if node.op in CONVOLUTIONS]
+    if 2 * kinds.count("f") < len(kinds):
+        raise ModelError(f"{name} is quantised already; use it as it is, or give its float export.")
+    if not any(map(can_quantize, graph.nodes)):
+        raise ModelError(f"{name} has no convolutions to quantise; use it as it is.")
 
 
 def _step(
@@ -178,6 +184,6 @@ def _doubts(report: dict[str, Any]) -> list[str]:
             "The int8 model differs notably from the float one; add footage, and compare the two"
             " with `tercel eval` before relying on it."
         )
-    if report["int8_ms"] >= report["float_ms"]:
+    if report["int8_ms"] >= report["float_ms"] or not report["int8_convolutions"]:
         doubts.append("The int8 model is no faster on this CPU; time both where they are to run.")
     return doubts

@@ -24,10 +24,9 @@ from tests.support.models import to_tflite
 COMMAND = "quantize", "red.tflite", "--calibrate", "photos", "--threads", "1"
 
 
-def red_detector(gain=12.0):
-    """Raw YOLOv8 heads that score the cells of stride 32 by their redness, and box each one."""
-    g = tercel.GraphBuilder()
-    features, outputs = g.input("image", [1, 96, 96, 3]), []
+def red_heads(g, features, gain):
+    """Heads that score the cells of stride 32 by their redness, and box each one."""
+    outputs = []
     mean = np.broadcast_to(np.eye(3, dtype="f4")[:, None, None], (3, 2, 2, 3)) / 4
     for stride in (2, 4, 8, 16, 32):
         features = g.conv_2d(features, mean, stride=2, activation="relu")
@@ -35,11 +34,14 @@ def red_detector(gain=12.0):
             redness = np.float32([[gain, -gain, 0], [0, 0, 0]])[:, None, None] * (stride == 32)
             boxes = g.conv_2d(features, np.zeros((4, 1, 1, 3), "f4"), np.full(4, 0.5, "f4"))
             outputs += [boxes, g.conv_2d(features, redness, np.float32([-6, -20]))]
-    return outputs, g
+    return outputs
 
 
-def model_bytes(gain=12.0):
-    heads, g = red_detector(gain)
+def model_bytes(gain=12.0, takes_bytes=False):
+    """A float YOLOv8."""
+    g, stored = tercel.GraphBuilder(), {"dtype": "uint8", "scale": 1 / 255} if takes_bytes else {}
+    image = g.input("image", [1, 96, 96, 3], **stored)
+    heads = red_heads(g, g.dequantize(image) if takes_bytes else image, gain)
     sides, scores = (
         g.concatenation([g.reshape(head, [1, -1, head.shape[3]]) for head in some], axis=1)
         for some in (heads[::2], heads[1::2])
@@ -192,7 +194,7 @@ def test_ranges_that_do_not_fit_are_refused(file, old, new, words):
 
 
 def test_a_changed_model_is_refused_until_it_is_quantised_again(capsys):
-    Path("red.tflite").write_bytes(model_bytes(gain=13.0))
+    Path("red.tflite").write_bytes(model_bytes(gain=13.0, takes_bytes=True))
     for command in (["inspect"], ["bench"], ["detect", "photos/00.png", "-m"]):
         status, _, log = run(capsys, *command, "red_int8.yaml")
         assert (status, "another model" in log, "tercel quantize" in log) == (1, True, True)
@@ -220,7 +222,8 @@ def test_a_mistake_is_named_and_changes_no_file(capsys, source, out, status, wor
     assert before == {path: path.read_bytes() for path in Path().glob("*.*")}
 
 
-def test_a_model_that_is_int8_already_is_refused(capsys, corpus):
-    model = corpus / "models" / "fomo_face_int8_96.tflite"
+@pytest.mark.parametrize("name", ["fomo_face_int8_96", "yolov8n_dynamic_224"])
+def test_a_model_that_is_quantised_already_is_refused(capsys, corpus, name):
+    model = corpus / "models" / f"{name}.tflite"
     status, _, log = run(capsys, "quantize", model, "--calibrate", "photos", "-o", "a.yaml")
     assert (status, "quantised already" in log) == (1, True)

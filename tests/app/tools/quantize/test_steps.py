@@ -108,6 +108,7 @@ def test_a_real_model_calibrated_on_an_empty_road_sees_other_scenes(corpus):
     model.variants = model.variants.resized(224)
     road = [next(tercel.frames(corpus / "video/cars_overhead_432p.mp4")).image]
     ranges = Meter(model, (224, 224)).ranges(road, nothing)
+    assert (len(ranges), list(ranges)[1:3]) == (105, ["SILU 11", "SILU 14"])  # users keep these
     photos = sorted((corpus / "calibration").glob("*.jpg"))
     frames = [tercel.Frame(cv2.resize(cv2.imread(path), (224, 224))) for path in photos]
     finders = (
