@@ -55,6 +55,9 @@ class GroupReader:
         for packet in self._packets:
             self._decoder.tag(packet)
             header = header_of(packet)
+            if header and not header.is_key and is_tag(packet.pts) and packet.dts is not None:
+                # A gap would make FFmpeg hold pictures back from then on, and so change their dts.
+                header = header._replace(is_reference=True)
             if header is None:
                 starts_group = packet.is_keyframe
             else:

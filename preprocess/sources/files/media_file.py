@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from copy import copy
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import av
 
@@ -15,13 +15,13 @@ from tercel.preprocess.frame import Frame
 from tercel.preprocess.sources.bitstream.codecs import has_headers
 from tercel.preprocess.sources.ffmpeg import container as header
 from tercel.preprocess.sources.ffmpeg.pictures import FrameMaker
-from tercel.preprocess.sources.ffmpeg.pyav_quirks import LateStreamError
 from tercel.preprocess.sources.files import timestamps
 from tercel.preprocess.sources.files.damage import DamageLog
 from tercel.preprocess.sources.files.decoder import FileDecoder, Shown
+from tercel.preprocess.sources.files.packets import PacketReader
 from tercel.preprocess.sources.files.photo_damage import gif_is_cut
 from tercel.preprocess.sources.files.skipping import Forecast, Skipper
-from tercel.preprocess.sources.files.timeline import Timeline
+from tercel.preprocess.sources.files.timeline import Place, Timeline
 from tercel.preprocess.sources.options import NO_OPTIONS, SourceOptions
 from tercel.preprocess.sources.selection import Selection
 from tercel.preprocess.sources.soundtrack import Soundtrack
@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 
 # These formats state their length. For the others, FFmpeg estimates it.
 _STATED_LENGTH_FORMATS = {"mov", "matroska", "flv", "avi"}
-_MAX_READ_ERRORS = 100  # in a row
 _SOUND_LAG = 2.0  # the most seconds of video to skip in search of the last frame's sound
 
 
@@ -56,7 +55,8 @@ class MediaFile(Source):
         """
         self.name, self._quiet = name, quiet
         self._true_rate, self._is_interrupted = options.true_rate, False
-        self._latest: dict[int, int] = {}  # where each stream's latest packet ends, in its ticks
+        self._has_picture = False
+        self._began: datetime | None = None  # by the clock
         with ExitStack() as resources:
             if not isinstance(origin, Path | None):
                 resources.callback(origin.close)
@@ -84,7 +84,8 @@ class MediaFile(Source):
             if sound and isinstance(heard := self._container.streams.best("audio"), av.AudioStream):
                 self.sound = self._soundtrack(heard, options.end or math.inf)
             self._make_frame = FrameMaker(stream, name, quiet, told)
-            self._packets = self._read_packets()
+            self._reader = PacketReader((self._http_file or self._container).demux, self._pipe)
+            self._packets = self._reader.read(stream, self.sound)
             self._frames = self._make_frames(self._decode(1 if self.is_still else threads))
             self._first = next(self._frames, None)
             if self._first is None:
@@ -111,32 +112,6 @@ class MediaFile(Source):
         self.sound = None
         self._resources.close()
 
-    def _read_packets(self) -> Iterator["av.Packet[Any]"]:
-        """The video packets. Audio packets go to the soundtrack on the way."""
-        picture, sound = self._stream.index, self.sound.stream.index if self.sound else None
-        errors = 0
-        while errors < _MAX_READ_ERRORS:
-            try:
-                for packet in (self._http_file or self._container).demux():
-                    if self._pipe and self._pipe.interrupted:
-                        break
-                    if not packet.size:
-                        continue
-                    errors, index = 0, packet.stream_index
-                    self._latest[index] = (packet.pts or 0) + (packet.duration or 0)
-                    if index == picture:
-                        yield packet
-                    elif self.sound and index == sound:
-                        self.sound.add(packet)
-                break
-            except LateStreamError:
-                break
-            except (av.FFmpegError, OSError):
-                errors += 1
-                self._note_damage()
-        if self._pipe:
-            self._pipe.raise_if_signalled()
-
     def _decode(self, threads: int) -> Iterator[Shown]:
         decoder = FileDecoder(self._container, self._stream, threads, not self._pipe, self._failed)
         # Skipping reads a group ahead, and a camera behind a pipe would lag by as much.
@@ -158,46 +133,47 @@ class MediaFile(Source):
 
     def _make_frames(self, all_shown: Iterator[Shown]) -> Iterator[Frame]:
         """The first frame that can be decoded, and then the selected ones."""
-        timeline, selection = self._timeline, self._selection
-        by_wall_clock = timestamps.has_wall_clock(self._container)
-        start: datetime | None = None
-        has_picture, time = False, 0.0
+        selection, time = self._selection, 0.0
         for ticks, duration_ticks, picture in all_shown:
-            index, time, duration = timeline.place(ticks, duration_ticks)
-            if index == 1:  # a single picture needs no rate
+            place = self._timeline.place(ticks, duration_ticks)
+            time, is_first = place.time, not self._has_picture
+            if place.number == 1:  # a single picture needs no rate
                 self._warn_of_no_rate()
-            if has_picture and selection.is_over(time):
+            if selection.is_over(time) and not is_first:
                 self._damage.tell_rest()
                 break
             if self.sound and not selection.has_taken:
                 self.sound.pass_over(time)
-            # After damage, a frame may be wanted that was not decoded. The next takes its place.
-            if picture is None and not selection.wants(time):
-                selection.take(time)
-            is_given = picture is not None and (selection.take(time) or not has_picture)
             if picture is not None:
-                if not has_picture:
-                    has_picture, start = True, timestamps.start_timestamp(self._container, picture)
-                if by_wall_clock and not (self._true_rate and index):  # since clocks get set
-                    start = timestamps.wall_clock_time(-timeline.clock.offset)
-                if picture.is_corrupt:
-                    self._damage.note(index, time)
-                self._damage.tell_first()
-                timestamp = start and start + timedelta(seconds=time)
-                frame = self._make_frame(picture, index, time, timestamp, duration)
-            if is_given:
-                yield frame
-            elif self._is_interrupted:
+                frame = self._frame_of(picture, place)  # even if unwanted: it may bring a rotation
+                if selection.take(time) or is_first:
+                    yield frame
+                    continue
+            elif not selection.wants(time):  # after damage it may be, and leaves its slot open
+                selection.take(time)
+            if self._is_interrupted:
                 return
-            else:
-                self.frames_given += 1
+            self.frames_given += 1
         else:
-            if not has_picture or (self._stallable and self._stallable.interrupted):
+            if not self._has_picture or (self._stallable and self._stallable.interrupted):
                 return
             if self._http_file:
                 self._http_file.raise_if_broken()
             self._report_end()
         selection.raise_if_empty(self.name, time)
+
+    def _frame_of(self, picture: av.VideoFrame, place: Place) -> Frame:
+        if not self._has_picture:
+            self._began = timestamps.start_timestamp(self._container, picture)
+        # At every frame, since clocks get set.
+        if self._timeline.is_wall_clock and not (self._true_rate and self._has_picture):
+            self._began = timestamps.wall_clock_time(-self._timeline.clock.offset)
+        self._has_picture = True
+        if picture.is_corrupt:
+            self._damage.note(place.number, place.time)
+        self._damage.tell_first()
+        timestamp = self._began and self._began + timedelta(seconds=place.time)
+        return self._make_frame(picture, place.number, place.time, timestamp, place.duration)
 
     def _soundtrack(self, heard: av.AudioStream, end: float) -> Soundtrack | None:
         if self._true_rate:
@@ -236,14 +212,16 @@ class MediaFile(Source):
         self._damage.note(self._timeline.count, self._timeline.next_time)
 
     def _report_end(self) -> None:
-        if self._is_cut_gif:
+        if self._is_cut_gif or self._reader.owes_error:
             self._note_damage()
         self._damage.tell_rest()
         if self._container.format.name.split(",")[0] not in _STATED_LENGTH_FORMATS:
             return
         timeline, clock, streams = self._timeline, self._timeline.clock, self._container.streams
         stated = (self._container.duration or 0) / av.time_base
-        ends = [float(end * (streams[index].time_base or 0)) for index, end in self._latest.items()]
+        ends = [
+            float(end * (streams[index].time_base or 0)) for index, end in self._reader.ends.items()
+        ]
         reached = max(clock.next_time - clock.offset, *ends)
         if reached < stated - max(0.25, 3 * timeline.nominal_duration):
             scale = timeline.next_time / clock.next_time  # 1 unless it was retimed

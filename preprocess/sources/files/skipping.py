@@ -54,6 +54,7 @@ class Skipper:
                 yield from self._decode_group(item)
             else:
                 yield from self._pay()
+                yield from self._release_unsent()
                 self._lose_step()
                 yield from self._send(item)
         yield from self._restart()
@@ -68,6 +69,7 @@ class Skipper:
             yield from self._pay()
         elif self._owed or len(self._pending) > _MOST_PENDING:
             yield from self._restart()
+        yield from self._release_unsent()
 
         entries = {p: _Pending(p.timing, p.packet.pts, is_on_trial) for p in group.shown}
         self._pending.extend(entries.values())
@@ -91,10 +93,11 @@ class Skipper:
             for entry in self._pending:
                 self._forecast(entry.timing)
         wanted = {picture for picture in group.shown if self._forecast(picture.timing)}
-        # The first picture shows that the file can be read, and may hold its clock time.
+        # The first picture shows that the file can be read, and may hold its clock time. The first
+        # packet may name an encoder whose bugs the decoder must imitate.
         if self._wants_first and group.shown:
             self._wants_first = False
-            wanted.add(group.shown[0])
+            wanted |= {group.shown[0], group.coded[0]}
         return wanted
 
     def _pay(self) -> Iterator[Shown]:
@@ -143,6 +146,11 @@ class Skipper:
             else:
                 self._lose_step()
         yield shown
+
+    def _release_unsent(self) -> Iterator[Shown]:
+        """With nothing owed, these need wait no longer, and damage is then placed after them."""
+        while self._pending and not self._pending[0].is_sent:
+            yield self._pending.popleft().timing
 
     def _release(self) -> Iterator[Shown]:
         """The first pending frame has no picture. If it should have, it is lost, and no frame."""

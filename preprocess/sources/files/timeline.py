@@ -42,8 +42,9 @@ class Timeline:
         self.clock = Clock(self.time_base, _longest_gap(container))
         self.count = self.undecodable = 0
         self.nominal_duration = float(1 / rate)
+        self.is_wall_clock = has_wall_clock(container)
         # FFmpeg may give a wall clock's frames a duration of one tick, whatever their rate.
-        self._tick = 0.0 if has_wall_clock(container) else float(self.time_base)
+        self._tick = 0.0 if self.is_wall_clock else float(self.time_base)
         self._true_rate = true_rate
 
     @property

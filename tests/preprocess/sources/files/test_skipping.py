@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tercel
-from tercel.preprocess.sources.files import groups
+from tercel.preprocess.sources.files import groups, media_file
 from tests.support.skipping import decoded_packets, facts, moving_clip, remux, selected, x264, x265
 
 SELECTIONS = [
@@ -52,6 +52,8 @@ SKIPPED = {
     "fragments.mp4": x264(bframes=3) | {"container_options": {"movflags": "frag_keyframe"}},
     "slices.mp4": x264("slices=3:ref=4:cqm=jvt:direct=temporal:weightp=2", bframes=5),
     "deep.mp4": x264(bframes=2) | {"pixels": "yuv444p10le"},
+    "colours.mp4": x264() | {"matrix": "bt709", "colour_range": 2, "size": (70, 56)},
+    "intra_refresh.mp4": x264("intra-refresh=1", bframes=3),
     "one_group.mp4": x264(keyint=250, bframes=3),
     "all_keys.mp4": x264(keyint=1),
     "open.mp4": OPEN_264,
@@ -68,6 +70,7 @@ SKIPPED = {
     "open_265.ts": OPEN_265,
     "open_265.hevc": OPEN_265,
     "sub_layers_265.mp4": x265("temporal-layers=3", keyint=12),
+    "fields_265.ts": x265("interlace=tff"),
     "jpeg.avi": {"codec": "mjpeg", "pixels": "yuvj420p"},
     "jpeg.mjpeg": {"codec": "mjpeg", "pixels": "yuvj420p", "count": 130},
     "prores.mov": {"codec": "prores", "pixels": "yuv422p10le"},
@@ -91,10 +94,6 @@ def test_frames_are_the_same_with_less_decoding(tmp_path, caplog, name):
 @pytest.mark.parametrize("name", DECODED)
 def test_a_stream_that_promises_nothing_is_decoded_whole(tmp_path, name):
     assert assert_same_frames(moving_clip(tmp_path / name, **DECODED[name])) == 1
-
-
-def test_groups_without_a_key_frame_give_the_same_frames(tmp_path):
-    assert_same_frames(moving_clip(tmp_path / "a.mp4", **x264("intra-refresh=1")))
 
 
 @pytest.mark.parametrize(
@@ -205,6 +204,26 @@ def test_a_broken_packet_is_told_of_and_skipping_resumes(tmp_path, caplog, numbe
     assert given[-1] == selected(whole, fps=1)[-1]
     assert caplog.messages == warnings != []
     assert len(decoded) < 60
+
+
+def test_an_error_in_reading_is_placed_where_it_was(tmp_path, caplog, monkeypatch):
+    """Though reading runs a group ahead."""
+    make_reader = media_file.PacketReader
+
+    def failing_once(demux, pipe):
+        packets = enumerate(demux())
+
+        def resume():
+            for number, packet in packets:
+                yield packet
+                if number == 47:
+                    raise OSError
+
+        return make_reader(resume, pipe)
+
+    monkeypatch.setattr(media_file, "PacketReader", failing_once)
+    assert len(facts(moving_clip(tmp_path / "a.mp4", **x264(keyint=20)), fps=0.5)) == 3
+    assert "damaged near frame 48 (4.80 s)" in caplog.text
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi", "flv"])
