@@ -62,22 +62,37 @@ class Picture:
 
     def scaled(self, size: Size, colour: Colour = "bgr", crop: Region | None = None) -> Array:
         """A new uint8 [height, width, channels] array of the picture, or of `crop`, at `size`."""
+        x1, y1, x2, y2 = region = self._region(crop, size)
+        if self._decoded is not None and yuv.can_scale(self._decoded):
+            turn = self._orientation
+            small: Array = np.empty((*turn.turn_size(size)[::-1], 3), np.uint8)
+            order: Literal["rgb", "bgr"] = "rgb" if colour == "rgb" else "bgr"
+            yuv.scale(self._decoded, turn.stored_region(region, self.size), order, 0, small)
+            small = turn.upright(small)
+        else:
+            small = cv2.resize(self.image[y1:y2, x1:x2], size, interpolation=cv2.INTER_LINEAR)
+            if colour == "rgb":
+                small = cv2.cvtColor(small, cv2.COLOR_BGR2RGB)
+        return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)[..., None] if colour == "grey" else small
+
+    def scale_into(self, output: Array, colour: Colour, crop: Region | None, flip: int) -> None:
+        """Fill a uint8 array with what `scaled` gives xor `flip`, in one pass where possible."""
+        size, decoded = (output.shape[1], output.shape[0]), self._decoded
+        is_plain = self._orientation == UPRIGHT and yuv.can_fill(output)
+        if decoded is not None and is_plain and colour != "grey" and yuv.can_scale(decoded):
+            yuv.scale(decoded, self._region(crop, size), colour, flip, output)
+        else:
+            np.bitwise_xor(self.scaled(size, colour, crop), flip, out=output)
+
+    def _region(self, crop: Region | None, size: Size) -> Region:
+        """The part of the picture to scale. Raises `InputError` if that cannot be done."""
         width, height = self.size
         x1, y1, x2, y2 = region = crop or (0, 0, width, height)
         if not (0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height):
             raise InputError(f"the crop {crop} is not inside a {width}x{height} frame.")
         if min(size) < 1:
             raise InputError(f"the size is {size}; give a width and a height of 1 or more.")
-        if self._decoded is not None and yuv.can_scale(self._decoded):
-            turn = self._orientation
-            stored = turn.stored_region(region, self.size)
-            order: Literal["rgb", "bgr"] = "rgb" if colour == "rgb" else "bgr"
-            small = turn.upright(yuv.scale(self._decoded, stored, turn.turn_size(size), order))
-        else:
-            small = cv2.resize(self.image[y1:y2, x1:x2], size, interpolation=cv2.INTER_LINEAR)
-            if colour == "rgb":
-                small = cv2.cvtColor(small, cv2.COLOR_BGR2RGB)
-        return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)[..., None] if colour == "grey" else small
+        return region
 
 
 class Frame:

@@ -34,6 +34,7 @@ class Taps(NamedTuple):
     pixels: int
     luma: Array  # int32, with the last repeated to fill any vector
     chroma: Array
+    addresses: tuple[int, int]  # of those two
 
 
 class ScaleParams(NamedTuple):
@@ -51,6 +52,8 @@ class ScaleParams(NamedTuple):
     chroma_columns: int
     matrix: int
     output: int
+    output_pitch: int
+    flip: int
     width: int
     line_pitch: int
 
@@ -61,8 +64,9 @@ class Scale(Spec, frozen=True):
     Params = ScaleParams
 
 
-# Takes uint8 planes whose rows are dense, the taps across and down, and a `fixed_point` matrix.
-Scaler = Callable[[Sequence[Array], Taps, Taps, Array], Array]
+# Takes uint8 planes, the taps across and down, a `fixed_point` matrix, a byte to xor the results
+# with, and the uint8 [height, width, 3] array to fill. The rows of all arrays are dense.
+Scaler = Callable[[Sequence[Array], Taps, Taps, Array, int, Array], None]
 
 
 @lru_cache(maxsize=256)
@@ -76,7 +80,8 @@ def taps(start: int, stop: int, pixels: int, subsampling: int) -> Taps:
         nearest: Array = (centres * ONE + pixels * step) // (2 * pixels * step) - ONE // 2
         return nearest.clip(covered[0] // step * ONE, covered[-1] // step * ONE).astype(np.int32)
 
-    return Taps(pixels, positions(1), positions(subsampling))
+    luma, chroma = positions(1), positions(subsampling)
+    return Taps(pixels, luma, chroma, (address_of(luma), address_of(chroma)))
 
 
 def fixed_point(matrix: Array) -> Array:
@@ -86,7 +91,9 @@ def fixed_point(matrix: Array) -> Array:
     return whole.astype(np.int32, order="C")
 
 
-def scale_plainly(planes: Sequence[Array], across: Taps, down: Taps, matrix: Array) -> Array:
+def scale_plainly(
+    planes: Sequence[Array], across: Taps, down: Taps, matrix: Array, flip: int, output: Array
+) -> None:
     """The kernel's twin: the same arithmetic in NumPy."""
 
     def blend_rows(samples: Array, positions: Array) -> Array:
@@ -102,8 +109,7 @@ def scale_plainly(planes: Sequence[Array], across: Taps, down: Taps, matrix: Arr
     luma = resized(planes[0], across.luma, down.luma)
     chroma = [resized(plane, across.chroma, down.chroma) for plane in planes[1:]]
     sums = np.dstack([luma, *chroma]) @ matrix[:, :3].T + matrix[:, 3]
-    pixels: Array = (sums >> (MATRIX_BITS + FRACTION_BITS)).clip(0, 255)
-    return pixels.astype(np.uint8, order="C")
+    output[...] = (sums >> (MATRIX_BITS + FRACTION_BITS)).clip(0, 255) ^ flip
 
 
 @cache
@@ -122,20 +128,30 @@ def native_scaler(isa: Isa) -> Scaler:
 
 
 def _run(
-    kernel: Callable[..., int], planes: Sequence[Array], across: Taps, down: Taps, matrix: Array
-) -> Array:
-    output = np.empty((down.pixels, across.pixels, 3), np.uint8)
-    lines = np.empty((3, planes[0].shape[1] + 1), np.int16)  # the last sample's neighbour is read
-    tables = down.luma, down.chroma, across.luma, across.chroma, matrix, output
+    kernel: Callable[..., int],
+    planes: Sequence[Array],
+    across: Taps,
+    down: Taps,
+    matrix: Array,
+    flip: int,
+    output: Array,
+) -> None:
+    line_pitch = 2 * (planes[0].shape[1] + 1)  # the last sample's neighbour is read
+    lines = bytearray(3 * line_pitch)
     params = (ctypes.c_int64 * len(ScaleParams._fields))(
         *map(address_of, planes),
         *[plane.strides[0] for plane in planes],
-        *map(address_of, tables),
+        *down.addresses,
+        *across.addresses,
+        address_of(matrix),
+        address_of(output),
+        output.strides[0],
+        flip,
         across.pixels,
-        lines.strides[0],
+        line_pitch,
     )
-    kernel(ctypes.addressof(params), 0, down.pixels, address_of(lines))
-    return output
+    scratch = ctypes.addressof(ctypes.c_char.from_buffer(lines))
+    kernel(ctypes.addressof(params), 0, down.pixels, scratch)
 
 
 def check_kernel(kernels: Addresses, _new: list[Spec]) -> None:
@@ -143,6 +159,9 @@ def check_kernel(kernels: Addresses, _new: list[Spec]) -> None:
     planes = [rng.integers(0, 256, (18 // step, 150 // step), np.uint8) for step in (1, 2, 2)]
     matrix = fixed_point(np.array([[1, 0.1, 1.4, -190], [1.1, -0.3, -0.7, 130], [1, 2, 0, -250]]))
     for stop in (6, 150):  # narrower than a vector, and wider
-        job = planes, taps(1, stop, 67, 2), taps(0, 18, 11, 2), matrix
-        if not np.array_equal(_run(Kernel(kernels[Scale()]), *job), scale_plainly(*job)):
+        job = planes, taps(1, stop, 67, 2), taps(0, 18, 11, 2), matrix, 0x80
+        found, expected = np.zeros((2, 11, 67, 3), np.uint8)
+        _run(Kernel(kernels[Scale()]), *job, found)
+        scale_plainly(*job, expected)
+        if not np.array_equal(found, expected):
             raise WrongKernelError(Scale().name)

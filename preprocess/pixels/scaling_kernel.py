@@ -15,7 +15,7 @@ def loops(params: int, begin: int, end: int, scratch: int) -> int:
         blend_down(params, p.y, p.y_pitch, luma, p.luma_columns, scratch)
         blend_down(params, p.u, p.u_pitch, chroma, p.chroma_columns, scratch + p.line_pitch)
         blend_down(params, p.v, p.v_pitch, chroma, p.chroma_columns, scratch + 2 * p.line_pitch)
-        colour_row(params, scratch, p.output + 3 * p.width * row)
+        colour_row(params, scratch, p.output + p.output_pitch * row)
     return 0
 
 
@@ -75,6 +75,7 @@ def _blend_across(isa: Isa, line: Value, taps: Value) -> Value:
 @tile
 def colour_row(code: Code, isa: Isa, spec: Scale, p: Fields, lines: Value, output: Value) -> None:
     width, pitch, luma, chroma = p.width, p.line_pitch, p.luma_columns, p.chroma_columns
+    flip = p.flip.to(np.uint8)
     matrix = [
         [code.load(p.matrix + 16 * row + 4 * column, np.int32) for column in range(4)]
         for row in range(3)
@@ -88,7 +89,7 @@ def colour_row(code: Code, isa: Isa, spec: Scale, p: Fields, lines: Value, outpu
             ((y * a + u * b + v * c + d) >> (MATRIX_BITS + FRACTION_BITS)).at_least(0).at_most(255)
             for a, b, c, d in matrix
         )
-        padded = (first | (second << 8) | (third << 16)).view(np.uint8)
+        padded = (first | (second << 8) | (third << 16)).view(np.uint8) ^ flip
         # The spare bytes go last, where the next pixels overwrite them.
         pixels = padded.shuffle(sorted(range(padded.lanes), key=lambda byte: byte % 4 == 3))
         isa.store_first(output + 3 * x, pixels, 3 * (width - x))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from tercel.common.types import Array, Region, Size
+from tercel.common.types import Array, Region
 from tercel.preprocess.pixels.scaling import best_scaler, fixed_point, taps
 
 if TYPE_CHECKING:
@@ -49,17 +49,31 @@ def can_scale(picture: "VideoFrame") -> bool:
     )
 
 
-def scale(picture: "VideoFrame", region: Region, size: Size, order: Literal["rgb", "bgr"]) -> Array:
-    """A region of the picture at `size`, sampled at the points that `cv2.INTER_LINEAR` takes."""
+def can_fill(output: Array) -> bool:
+    """Whether an array is writable rows of dense, uint8 colour pixels."""
+    is_dense = output.shape[2:] == (3,) and output.strides[1:] == (3, 1)
+    return is_dense and output.dtype == np.uint8 and output.flags.writeable
+
+
+def scale(
+    picture: "VideoFrame", region: Region, order: Literal["rgb", "bgr"], flip: int, output: Array
+) -> None:
+    """Fill `output`, which must pass `can_fill`, with a region of the picture xor `flip`.
+
+    It is sampled at the points that `cv2.INTER_LINEAR` takes.
+    """
+    height, width, _ = output.shape
     name = picture.format.name
     x1, y1, x2, y2 = region
     across, down = _SUBSAMPLING[name]
     full_range = picture.color_range == _FULL_RANGE or name.startswith("yuvj")
-    return best_scaler()(
+    best_scaler()(
         [np.asarray(plane).reshape(-1, plane.line_size) for plane in picture.planes],
-        taps(x1, x2, size[0], across),
-        taps(y1, y2, size[1], down),
+        taps(x1, x2, width, across),
+        taps(y1, y2, height, down),
         _matrix(picture.colorspace, full_range, order),
+        flip,
+        output,
     )
 
 

@@ -68,17 +68,20 @@ class Feeder:
         height, width, _ = stored.shape
         source = crop or (0, 0, frame.width, frame.height)
         x1, y1, x2, y2 = target = self._place(source, frame.pixel_aspect, (width, height))
-        pixels = picture_of(frame).scaled((x2 - x1, y2 - y1), self._spec.colour, source)
         if target != (0, 0, width, height):
             for margin in (stored[:y1], stored[y2:], stored[y1:y2, :x1], stored[y1:y2, x2:]):
                 margin[...] = self._padding
             stored = stored[y1:y2, x1:x2]
+        picture, colour = picture_of(frame), self._spec.colour
         if is_planar:
-            for channel, plane in enumerate(cv2.split(pixels)):
+            planes = cv2.split(picture.scaled((x2 - x1, y2 - y1), colour, source))
+            for channel, plane in enumerate(planes):
                 column = channel % self._table.shape[1]
                 self._store(plane, self._table[:, column, None], stored[..., channel])
+        elif self._flip is None:
+            self._store(picture.scaled((x2 - x1, y2 - y1), colour, source), self._table, stored)
         else:
-            self._store(pixels, self._table, stored)
+            picture.scale_into(stored.view(np.uint8), colour, source, self._flip)
         return Placement(source, target)
 
     def _place(self, source: Region, pixel_aspect: float, size: Size) -> Region:

@@ -19,6 +19,7 @@ from tercel.inference.kernels.simd.portable import Portable
 from tercel.inference.memory.buffers import address_of
 from tercel.preprocess.frame import Frame, picture_of
 from tercel.preprocess.pixels import scaling, yuv
+from tercel.preprocess.pixels.orientation import CLOCKWISE
 from tercel.preprocess.pixels.scaling import Scale, native_scaler, scale_plainly, taps
 from tests.support.kernels import AWKWARD, id_as_run, runnable
 
@@ -59,8 +60,12 @@ def test_the_kernel_equals_its_twin_and_stays_inside_the_planes(isa):
             taps(*random_span(rng, width), size[0], across),
             taps(*random_span(rng, height), size[1], down),
             yuv._matrix(rng.choice([1, 5, 9]), rng.random() < 0.5, rng.choice(["rgb", "bgr"])),
+            rng.choice([0, 0x80]),
         )
-        np.testing.assert_array_equal(scale(*job), scale_plainly(*job))
+        found, expected = np.full((2, size[1] + 2, size[0] + 2, 3), 7, np.uint8)
+        scale(*job, found[1:-1, 1:-1])
+        scale_plainly(*job, expected[1:-1, 1:-1])
+        np.testing.assert_array_equal(found, expected)
 
 
 def noisy_picture(name):
@@ -88,6 +93,18 @@ def test_it_is_bilinear_resizing_and_then_bt601(name, crop, size):
     assert np.abs(error).max() < 2.5
     assert np.abs(error).mean() < 0.3
     assert abs(error.mean()) < 0.05
+
+
+@pytest.mark.parametrize("degrees", [0, 90])
+@pytest.mark.parametrize("colour", ["rgb", "bgr", "grey"])
+@pytest.mark.parametrize("step", [1, 2])
+def test_scaling_in_place_gives_the_same_pixels(degrees, colour, step):
+    picture, crop = picture_of(Frame(noisy_picture("yuv420p")[0])), (3, 5, 60, 50)
+    picture.turn(CLOCKWISE[degrees])
+    expected = picture.scaled((21, 13), colour, crop) ^ 0x80
+    output = np.zeros((13, 21 * step, expected.shape[2]), np.uint8)[:, ::step]
+    picture.scale_into(output, colour, crop, 0x80)
+    np.testing.assert_array_equal(output, expected)
 
 
 @pytest.mark.parametrize("size", [(0, 8), (8, -1)])
