@@ -19,7 +19,7 @@ import av
 from benchmarks.end_to_end import SCRIPT, seconds_of, warm_environment
 
 # A child's peak starts from its parent's, so the child reports its own.
-_REPORTING_PEAK = """
+REPORTING_PEAK = """
 import atexit, re, runpy
 status = lambda: open("/proc/self/status").read()
 atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", status())[1]))
@@ -71,7 +71,7 @@ def main():
         print(f"One photo: {ours:.3f} s, against {min(theirs):.3f} s: {ours / min(theirs):.2f}x")
 
         lengthen(given.video, folder / "long.mp4")
-        command = [sys.executable, "-c", _REPORTING_PEAK, "detect", folder / "long.mp4", *options]
+        command = [sys.executable, "-c", REPORTING_PEAK, "detect", folder / "long.mp4", *options]
         seconds_of([*command, "--max-frames", "2"], environment)
         run = subprocess.run(command, env=environment, capture_output=True, check=True)
         print(f"Video: a peak of {int(run.stdout) * 1024 / 1e6:.0f} MB")

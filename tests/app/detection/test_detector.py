@@ -10,6 +10,8 @@ from tercel.app.detection.variants import ModelVariants
 from tercel.app.options.detector import FilterOptions
 from tercel.common.errors import UsageError
 from tercel.models.recognise import evidence
+from tercel.postprocess.decode.decoder import Decoder
+from tercel.postprocess.decode.native import NativeDecoder
 from tercel.preprocess.frame import Frame
 from tests.models.recognise.test_families import content
 from tests.support import detectors
@@ -54,6 +56,18 @@ def test_a_cat_is_a_cat_with_80_and_with_90_classes(as_exported):
     for graph in graphs:
         detector = tercel.Detector(model_file(graph), as_exported=as_exported, classes="cat")
         assert detector(scene(128, 128, (40, 30, 80, 66))).labels.tolist() == ["cat"]
+
+
+def test_the_twins_decode_only_what_the_kernel_gives_up(monkeypatch):
+    detector = tercel.Detector(model_file(detectors.yolov8(Body(classes=80, target=15))))
+    picture = scene(128, 128, (40, 30, 80, 66))
+    detector(picture)  # a new kernel is checked against the twins
+    with monkeypatch.context() as patch:
+        patch.delattr(Decoder, "__call__")
+        found = detector(picture)
+    monkeypatch.setattr(NativeDecoder, "__call__", lambda *_: None)
+    assert found.labels.tolist() == ["cat"]
+    assert detector(picture) == found
 
 
 def test_guesses_are_stated_once_with_their_remedy(caplog):
