@@ -1,15 +1,20 @@
 """The features of this CPU, by LLVM's names."""
 
 import ctypes
+import re
 import sys
+from pathlib import Path
 
 _AT_HWCAP = 16
 _HWCAP_ASIMDDP = 1 << 20
+# The Cortex-A55, A510, A520 and A320, and Qualcomm's own A55s.
+_IN_ORDER_PARTS = {"0xd05", "0xd46", "0xd80", "0xd8f", "0x803", "0x805"}
 
 
 def host_features(triple: str) -> set[str]:
     if triple.startswith(("aarch64", "arm64")):
-        return {"dotprod"} if _has_dot_products() else set()
+        found = {"dotprod": _has_dot_products(), "out-of-order": _has_out_of_order_core()}
+        return {name for name, present in found.items() if present}
     from llvmlite import binding
 
     return {name for name, present in binding.get_host_cpu_features().items() if present}
@@ -23,3 +28,10 @@ def _has_dot_products() -> bool:
         )
         return bool(getauxval(_AT_HWCAP) & _HWCAP_ASIMDDP)
     return sys.platform == "darwin"  # every Arm Mac has them
+
+
+def _has_out_of_order_core() -> bool:
+    """Where there are both kinds, those do most of the work."""
+    listing = Path("/proc/cpuinfo")
+    parts = re.findall(r"CPU part\s*: (\w+)", listing.read_text()) if listing.exists() else []
+    return not (parts and _IN_ORDER_PARTS.issuperset(parts))

@@ -11,7 +11,7 @@ GAP = 1024
 
 def _is_for_this_family(isa):
     """The others run for real under QEMU, in tests/arm."""
-    return isa.is_supported(get_process_triple(), set(isa.features))
+    return isa.is_supported(get_process_triple(), {*isa.features, *isa.traits})
 
 
 # Variants of one set share their emulation, which need not run twice.

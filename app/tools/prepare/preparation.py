@@ -53,7 +53,7 @@ def target_isas() -> list[Isa]:
         return usable_isas()
     triple, chosen = get_process_triple(), []
     for isa in every_isa():
-        if isa.is_supported(triple, set(isa.features)):
+        if isa.is_supported(triple, {*isa.features, *isa.traits}):
             chosen.append(isa)
         if isa.is_supported(triple, set()):  # every CPU has this set, so none picks a lower one
             break
@@ -98,7 +98,9 @@ def prepare(source: str, input_sizes: Sequence[int], isas: Sequence[Isa]) -> Pre
 def _described(isa: Isa, isas: Sequence[Isa]) -> str:
     """The set's name, with the features that tell it from other sets of that name."""
     namesakes = (set(other.features) for other in isas if other.name == isa.name)
-    return "+".join([isa.name, *sorted(set(isa.features) - set.intersection(*namesakes))])
+    return "+".join(
+        [isa.name, *sorted({*isa.features, *isa.traits} - set.intersection(*namesakes))]
+    )
 
 
 def _needs(workload: Workload, isa: Isa) -> Iterator[tuple[list[Spec], Check]]:

@@ -17,6 +17,8 @@ import numpy as np
 
 from tercel.inference.kernels.simd.portable import (
     BYTE_PAIRS,
+    ROUNDER,
+    ROUNDER_BITS,
     WORDS,
     Operands,
     Portable,
@@ -153,17 +155,18 @@ class Neon(Portable):
             sums[cell].value = self.in_order(before + _add_neighbours(part))
 
     def narrow(self, reals: Sequence[Value], zero_point: Value, low: Value, high: Value) -> Value:
-        numbers = [(real > -np.inf).where(real, -np.inf) for real in reals]  # NaN would give 0
+        numbers = [(real > -np.inf).where(real, -np.inf) for real in reals]  # a NaN could give any
         return self.narrow_numbers(numbers, zero_point, low, high)
 
     def narrow_numbers(
         self, reals: Sequence[Value], zero_point: Value, low: Value, high: Value
     ) -> Value:
-        # Every step saturates, so one clamp at the end is enough.
-        code, shift = zero_point.code, zero_point.to(np.int16).splat(8)
-        integers = [code.call("aarch64.neon.fcvtns.v4i32.v4f32", [r], np.int32, 4) for r in reals]
+        # Adding `ROUNDER` rounds at a quarter of a conversion's cost. A value too large for that
+        # still lands far out on its own side. Every step saturates, so one clamp is enough.
+        code, origin = zero_point.code, (ROUNDER_BITS - zero_point).to(np.int32).splat(4)
+        integers = [code.generic("ssub.sat", (r + ROUNDER).view(np.int32), origin) for r in reals]
         words = [code.call("aarch64.neon.sqxtn.v4i16", [i], np.int16, 4) for i in integers]
-        moved = [code.generic("sadd.sat", code.join(two), shift) for two in (words[:2], words[2:])]
+        moved = [code.join(two) for two in (words[:2], words[2:])]
         halves = [code.call("aarch64.neon.sqxtun.v8i8", [m], np.uint8, 8) for m in moved]
         return code.join(halves).at_least(low.to(np.uint8)).at_most(high.to(np.uint8))
 

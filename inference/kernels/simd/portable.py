@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Adding 1.5 * 2^23 to a float32 under 2^22 rounds it half to even, into the low bits.
 ROUNDER = 12582912.0
-_ROUNDER_BITS = 0x4B400000
+ROUNDER_BITS = 0x4B400000
 
 
 class Operands(NamedTuple):
@@ -60,6 +60,7 @@ class Portable:
     triple = ""  # LLVM's target; empty for the host's, whatever that is
     cpu = ""
     features: tuple[str, ...] = ()
+    traits: tuple[str, ...] = ()  # what else it asks of the CPU, which LLVM has no name for
     tuning: tuple[str, ...] = ()  # LLVM features that change no instruction's legality
 
     lanes = 4  # of 32 bits
@@ -73,7 +74,7 @@ class Portable:
 
     def is_supported(self, host_triple: str, host_features: set[str]) -> bool:
         same_family = self.triple.partition("-")[0] in ("", host_triple.partition("-")[0])
-        return same_family and host_features.issuperset(self.features)
+        return same_family and host_features.issuperset(self.features + self.traits)
 
     def tiles(self, operands: Operands) -> Sequence[Tile]:
         return Tile(4, 2), Tile(1, 4)
@@ -125,7 +126,7 @@ class Portable:
     def round(self, real: Value, low: Value, high: Value) -> Value:
         """Clamp float32 between whole numbers and round half to even. NaN becomes `low`."""
         clamped = (real > low).where(real, low).at_most(high)
-        return (clamped + ROUNDER).view(np.int32) - _ROUNDER_BITS
+        return (clamped + ROUNDER).view(np.int32) - ROUNDER_BITS
 
     def narrow(self, reals: Sequence[Value], zero_point: Value, low: Value, high: Value) -> Value:
         """Four float32 vectors as one of uint8: rounded, moved by `zero_point`, then clamped."""

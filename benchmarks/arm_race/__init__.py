@@ -1,0 +1,1 @@
+"""Races whole networks on emulated Arm cores, in instructions and modelled cycles."""
