@@ -16,13 +16,13 @@ from tercel.inference.kernels.conv.specs import (
     WordDepthwise,
 )
 from tercel.inference.kernels.simd.neon import Neon
-from tercel.inference.kernels.simd.neondot import NeonDot
+from tercel.inference.kernels.simd.neondot import NeonDot, NeonDotOutOfOrder
 from tercel.inference.kernels.simd.portable import FLOATS, WORDS
 from tercel.inference.kernels.specs import Walk
 from tercel.inference.run.plans import plan_network
 from tests.support.kernels import use_isa
 
-NEON, NEONDOT = Neon(), NeonDot()
+NEON, NEONDOT, A76 = Neon(), NeonDot(), NeonDotOutOfOrder()
 WINDOWS = (3, 1), (3, 2), (5, 1), (5, 2)
 
 
@@ -44,8 +44,11 @@ def multiplications(loop):
         (NEON, FLOATS, {"fmla"}),
         (NEONDOT, NEONDOT.for_bytes, {"sdot"}),
         (NEONDOT, NEONDOT.for_unsigned_bytes, {"udot"}),
+        (A76, A76.for_bytes, {"sdot"}),
+        (A76, FLOATS, {"fmla"}),
+        (A76, WORDS, {"smlal"}),
     ],
-    ids=["byte pairs", "words", "floats", "sdot", "udot"],
+    ids=["byte pairs", "words", "floats", "sdot", "udot", "wide sdot", "wide floats", "wide words"],
 )
 def test_a_step_is_loads_and_multiplications_and_spills_nothing(isa, operands, instructions):
     scheme = "f32" if operands == FLOATS else "i8"
