@@ -118,7 +118,7 @@ def _arithmetic(code: Code, isa: Isa, spec: Map, p: Fields) -> tuple[int, Comput
         if b is None:
             if spec.op == "CONVERT":
                 return a * first_scale if quantized else a / first_scale
-            return UNARY[spec.op](a, alpha)
+            return UNARY[spec.op](isa, a, alpha)
         if not quantized:
             return BINARY[spec.op](a, b)
         if spec.op == "MUL":

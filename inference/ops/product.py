@@ -62,7 +62,7 @@ def bias_of(node: Node) -> Tensor | None:
 
 def scheme_of(node: Node) -> Scheme:
     data, weights = factors_of(node)
-    types = (data.dtype.name, weights.dtype.name, node.output.dtype.name)
+    types = (data.type_name, weights.type_name, node.output.type_name)
     node.require(
         types in _SCHEMES,
         "{} input with {} weights and {} output is not supported;".format(*types)
@@ -91,7 +91,7 @@ def check_product(node: Node, channel_axis: int) -> None:
             node.require(tensor.zero_point == 0, f"the zero point of {tensor.name!r} must be 0")
     if bias := bias_of(node):
         node.require(bias.size == channels, f"it has {bias.size} biases for {channels} channels")
-        node.require(bias.dtype.name in _BIAS_TYPES[scheme], f"its bias is {bias.dtype}")
+        node.require(bias.type_name in _BIAS_TYPES[scheme], f"its bias is {bias.type_name}")
 
 
 def activation_of(node: Node) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tercel.inference.arithmetic import QUICK_SILU, QUICK_SILU_END
-from tercel.inference.kernels.ir import Value
+from tercel.inference.kernels.ir import Operand, Value
+from tercel.inference.kernels.simd import Isa
 from tercel.inference.kernels.simd.portable import ROUNDER
 
 # exp(r) on [-ln 2 / 2, ln 2 / 2] by interpolation at Chebyshev points, highest power first.
@@ -46,6 +47,14 @@ def exp(x: Value) -> Value:
     return _polynomial(rest, _EXP) * _power_of_two(biased)
 
 
+def _over_one_plus_exp(isa: Isa, numerator: Operand, x: Value, factor: float) -> Value:
+    """numerator / (1 + exp(factor * x)). Beside the 1, a small power need not be as exact."""
+    x, factor = isa.within(x, 87 / abs(factor)), factor / math.log(2)
+    biased = x.times_plus(factor, ROUNDER + 127)
+    rest = x.times_plus(factor, (ROUNDER + 127) - biased)
+    return isa.quotient(numerator, _polynomial(rest, _EXP2).times_plus(_power_of_two(biased), 1))
+
+
 def _abs(x: Value) -> Value:
     return x.code.generic("fabs", x)
 
@@ -54,9 +63,9 @@ def _sqrt(x: Value) -> Value:
     return x.code.generic("sqrt", x)
 
 
-def _tanh(x: Value) -> Value:
+def _tanh(isa: Isa, x: Value) -> Value:
     near_zero = x * _polynomial(x * x, [2 / 15, -1 / 3, 1])  # where the other form cancels
-    return (_abs(x) < 0.1).where(near_zero, 1 - 2 / (exp(x + x) + 1))
+    return (_abs(x) < 0.1).where(near_zero, 1 - _over_one_plus_exp(isa, 2, x, 2))
 
 
 def _gelu(x: Value) -> Value:
@@ -67,9 +76,9 @@ def _gelu(x: Value) -> Value:
     return tail.times_plus(-size, x.at_least(0))
 
 
-def _gelu_by_tanh(x: Value) -> Value:
+def _gelu_by_tanh(isa: Isa, x: Value) -> Value:
     factor = -2 * math.sqrt(2 / math.pi)  # (1 + tanh u) / 2 = 1 / (1 + exp(-2u))
-    return x / (exp(x * (x * x).times_plus(0.044715 * factor, factor)) + 1)
+    return _over_one_plus_exp(isa, x, x * (x * x).times_plus(0.044715, 1), factor)
 
 
 def _quick_silu(x: Value) -> Value:
@@ -83,23 +92,23 @@ def _keeping_nan(operand: Value, result: Value) -> Value:
     return (operand >= -math.inf).where(result, operand)
 
 
-# Each takes the value and the operator's alpha.
-UNARY: dict[str, Callable[[Value, Value], Value]] = {
-    "ABS": lambda x, _: _abs(x),
-    "CLAMP": lambda x, _: x,
-    "GELU": lambda x, _: _gelu(x),
-    "GELU_TANH": lambda x, _: _gelu_by_tanh(x),
-    "HARD_SWISH": lambda x, _: x * x.times_plus(1 / 6, 0.5).at_least(0).at_most(1),
-    "LEAKY_RELU": lambda x, alpha: (x < 0).where(x * alpha, x),
-    "LOGISTIC": lambda x, _: 1 / (exp(-x) + 1),
-    "NEG": lambda x, _: -x,
-    "QUICK_SILU": lambda x, _: _quick_silu(x),
-    "RSQRT": lambda x, _: 1 / _sqrt(x),
-    "SCALE": lambda x, alpha: x * alpha,
-    "SILU": lambda x, _: x / (exp(-x) + 1),
-    "SQRT": lambda x, _: _sqrt(x),
-    "SQUARE": lambda x, _: x * x,
-    "TANH": lambda x, _: _tanh(x),
+# Each takes the instruction set, the value and the operator's alpha.
+UNARY: dict[str, Callable[[Isa, Value, Value], Value]] = {
+    "ABS": lambda isa, x, _: _abs(x),
+    "CLAMP": lambda isa, x, _: x,
+    "GELU": lambda isa, x, _: _gelu(x),
+    "GELU_TANH": lambda isa, x, _: _gelu_by_tanh(isa, x),
+    "HARD_SWISH": lambda isa, x, _: x * x.times_plus(1 / 6, 0.5).at_least(0).at_most(1),
+    "LEAKY_RELU": lambda isa, x, alpha: (x < 0).where(x * alpha, x),
+    "LOGISTIC": lambda isa, x, _: _over_one_plus_exp(isa, 1, x, -1),
+    "NEG": lambda isa, x, _: -x,
+    "QUICK_SILU": lambda isa, x, _: _quick_silu(x),
+    "RSQRT": lambda isa, x, _: 1 / _sqrt(x),
+    "SCALE": lambda isa, x, alpha: x * alpha,
+    "SILU": lambda isa, x, _: _over_one_plus_exp(isa, x, x, -1),
+    "SQRT": lambda isa, x, _: _sqrt(x),
+    "SQUARE": lambda isa, x, _: x * x,
+    "TANH": lambda isa, x, _: _tanh(isa, x),
 }
 
 BINARY: dict[str, Callable[[Value, Value], Value]] = {

@@ -47,7 +47,7 @@ def activated(isa: Isa, spec: Convolution, p: Fields, reals: Grid) -> Grid:
     while spec.activation and waiting:  # four at a time hide latency; more would spill registers
         four, waiting = waiting[:4], waiting[4:]
         inputs = [isa.in_order(result.value) for result in four]
-        outputs = [UNARY[spec.activation](real, alpha) for real in inputs]
+        outputs = [UNARY[spec.activation](isa, real, alpha) for real in inputs]
         for result, real in zip(four, outputs, strict=True):
             result.value = isa.in_order(real)
     return {cell: result.value for cell, result in results.items()}

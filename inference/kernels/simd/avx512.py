@@ -12,7 +12,7 @@ from tercel.inference.kernels.simd.avx2 import Avx2
 from tercel.inference.kernels.simd.portable import Operands, Tile
 
 if TYPE_CHECKING:
-    from tercel.inference.kernels.ir import Value
+    from tercel.inference.kernels.ir import Operand, Value
 
 _CURRENT_ROUNDING = 4
 
@@ -40,6 +40,13 @@ class Avx512(Avx2):
         rounding = code.constant(_CURRENT_ROUNDING, np.int32)
         arguments = [real, real.view(np.int32), every_lane, rounding]
         return code.call("x86.avx512.mask.cvtps2dq.512", arguments, np.int32, 16)
+
+    def quotient(self, numerator: Operand, divisor: Value) -> Value:
+        """An estimate of 14 bits and one of Newton's steps, since dividing takes 11 cycles."""
+        arguments = [divisor, divisor, divisor.code.constant(-1, np.int16)]
+        inverse = divisor.code.call("x86.avx512.rcp14.ps.512", arguments, np.float32, 16)
+        estimate = inverse * numerator
+        return (-divisor).times_plus(inverse, 1).times_plus(estimate, estimate)
 
     def arrange_table(self, table: Array) -> Array:
         """128 words: entry i in the low byte of word i, and entry i + 128 in its high byte."""

@@ -17,8 +17,6 @@ import numpy as np
 
 from tercel.inference.kernels.simd.portable import (
     BYTE_PAIRS,
-    ROUNDER,
-    ROUNDER_BITS,
     WORDS,
     Operands,
     Portable,
@@ -27,12 +25,15 @@ from tercel.inference.kernels.simd.portable import (
 )
 
 if TYPE_CHECKING:
-    from tercel.inference.kernels.ir import Code, Value
+    from tercel.inference.kernels.ir import Code, Operand, Value
 
 _LATENCY = 4  # so this many multiplications in a row should be independent
 _SECOND_LEVEL_BYTES = 512 << 10  # the cache of the smallest Raspberry Pis
 _FLUSH_TO_ZERO = 1 << 24  # in FPCR
 _FULL_SYSTEM = 15  # the only option that `isb` has
+
+# An even float32 above 2^23, where the steps are 1. One `movi` makes it, so it needs no register.
+_ROUNDER, _ROUNDER_BITS = 2.0**23 + 0x4B00, 0x4B004B00
 
 _Loaded = dict[tuple[int, int], "Value"]  # a step's input, by row and group
 
@@ -92,7 +93,10 @@ class Neon(Portable):
         code, lanes = weights.code, self.lanes * operands.group
         itemsize, together = np.dtype(operands.weights).itemsize, -(-_LATENCY // tile.vectors)
         batches = [range(tile.rows)[at : at + together] for at in range(0, tile.rows, together)]
-        data: _Loaded = {}
+        data: # An even float32 above 2^23, where the steps are 1. One `movi` makes it, so it needs no register.
+_ROUNDER, _ROUNDER_BITS = 2.0**23 + 0x4B00, 0x4B004B00
+
+_Loaded = {}
 
         def load_groups(row: int) -> None:
             groups = self.broadcast(inputs[row], operands, tile.depth)
@@ -154,6 +158,18 @@ class Neon(Portable):
             before = self.in_order(sums[cell].value)
             sums[cell].value = self.in_order(before + _add_neighbours(part))
 
+    def within(self, real: Value, limit: float) -> Value:
+        code = real.code
+        raised = code.generic("maximum", *code.align(real, -limit))
+        return code.generic("minimum", *code.align(raised, limit))
+
+    def quotient(self, numerator: Operand, divisor: Value) -> Value:
+        """An estimate of 8 bits and two of Newton's steps, since dividing is slow on every core."""
+        inverse = divisor.code.generic("aarch64.neon.frecpe", divisor)
+        for _ in range(2):
+            inverse *= divisor.code.generic("aarch64.neon.frecps", divisor, inverse)
+        return inverse * numerator
+
     def narrow(self, reals: Sequence[Value], zero_point: Value, low: Value, high: Value) -> Value:
         numbers = [(real > -np.inf).where(real, -np.inf) for real in reals]  # a NaN could give any
         return self.narrow_numbers(numbers, zero_point, low, high)
@@ -161,10 +177,10 @@ class Neon(Portable):
     def narrow_numbers(
         self, reals: Sequence[Value], zero_point: Value, low: Value, high: Value
     ) -> Value:
-        # Adding `ROUNDER` rounds at a quarter of a conversion's cost. A value too large for that
+        # Adding `_ROUNDER` rounds at a quarter of a conversion's cost. A value too large for that
         # still lands far out on its own side. Every step saturates, so one clamp is enough.
-        code, origin = zero_point.code, (ROUNDER_BITS - zero_point).to(np.int32).splat(4)
-        integers = [code.generic("ssub.sat", (r + ROUNDER).view(np.int32), origin) for r in reals]
+        code, origin = zero_point.code, (_ROUNDER_BITS - zero_point).to(np.int32).splat(4)
+        integers = [code.generic("ssub.sat", (r + _ROUNDER).view(np.int32), origin) for r in reals]
         words = [code.call("aarch64.neon.sqxtn.v4i16", [i], np.int16, 4) for i in integers]
         moved = [code.join(two) for two in (words[:2], words[2:])]
         halves = [code.call("aarch64.neon.sqxtun.v8i8", [m], np.uint8, 8) for m in moved]

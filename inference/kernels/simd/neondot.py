@@ -51,7 +51,8 @@ class NeonDotOutOfOrder(NeonDot):
     def cost(self, operands: Operands, tile: Tile) -> float:
         """Each cycle starts two multiplications, but only three micro-operations in all."""
         sums = max(tile.rows * tile.vectors, 8)
-        return max(sums, (sums + 1.5 * tile.vectors + (2 * tile.rows + 7) / tile.depth) * 2 / 3)
+        others = 1.5 * tile.vectors + (2 * tile.rows + 7) / tile.depth
+        return max(sums + others / 8, (sums + others) * 2 / 3)
 
     def multiply(
         self, operands: Operands, tile: Tile, sums: Sums, inputs: list[Value], weights: Value

@@ -15,11 +15,11 @@ import numpy as np
 from tercel.common.types import Array
 
 if TYPE_CHECKING:
-    from tercel.inference.kernels.ir import Code, Value, Variable
+    from tercel.inference.kernels.ir import Code, Operand, Value, Variable
 
 # Adding 1.5 * 2^23 to a float32 under 2^22 rounds it half to even, into the low bits.
 ROUNDER = 12582912.0
-ROUNDER_BITS = 0x4B400000
+_ROUNDER_BITS = 0x4B400000
 
 
 class Operands(NamedTuple):
@@ -123,10 +123,19 @@ class Portable:
                 total = sums[row, index % tile.vectors]
                 total.value = self.dot(total.value, groups[index // tile.vectors], factor)
 
+    def within(self, real: Value, limit: float) -> Value:
+        """Clamp between -limit and limit. A NaN stays."""
+        return real.at_least(-limit).at_most(limit)
+
+    def quotient(self, numerator: Operand, divisor: Value) -> Value:
+        """For a divisor from 1 to 1e38. Only here may sets differ, in the last bits."""
+        numerator, divisor = divisor.code.align(numerator, divisor)
+        return numerator / divisor
+
     def round(self, real: Value, low: Value, high: Value) -> Value:
         """Clamp float32 between whole numbers and round half to even. NaN becomes `low`."""
         clamped = (real > low).where(real, low).at_most(high)
-        return (clamped + ROUNDER).view(np.int32) - ROUNDER_BITS
+        return (clamped + ROUNDER).view(np.int32) - _ROUNDER_BITS
 
     def narrow(self, reals: Sequence[Value], zero_point: Value, low: Value, high: Value) -> Value:
         """Four float32 vectors as one of uint8: rounded, moved by `zero_point`, then clamped."""
