@@ -49,8 +49,10 @@ class LoadedModel:
         assert found.layout is not None
         self.labels = shown_names(found.recipe.labels, found.layout.classes)
         self._engines: OrderedDict[Size, Engine] = OrderedDict()
-        # Planning now shows any fault before the first frame, and most video has this shape.
-        self.engine(self.variants.size_for(16, 9))
+        # Planning shows any fault before the first frame. A model that follows the frame's shape
+        # has been tried at another size already, and a plan for the wrong one would be wasted.
+        if not self.variants.follows_frame or "reference" not in options.backend:
+            self.engine(self.variants.size_for(16, 9))
         self.feeder = self.variants.feeder()
 
     def calibrated(self, calibration: Calibration | None) -> Self:
@@ -72,10 +74,10 @@ class LoadedModel:
     def engine(self, size: Size) -> Engine:
         with self._building:
             if size not in self._engines:
-                graph, layout = self.variants.build(size)
+                graph = self.variants.build(size)
                 backend, threads = self.options.backend, self.options.threads
                 plans = plan_network(graph, backend, threads, self.variants.deferred)
-                self._engines[size] = Engine(plans, layout)
+                self._engines[size] = Engine(plans, self.variants.layout(plans.default.graph, size))
                 if len(self._engines) > _KEPT_SIZES:
                     self._engines.popitem(last=False)
             self._engines.move_to_end(size)

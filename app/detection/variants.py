@@ -136,19 +136,18 @@ class ModelVariants:
         given = self._found.recipe.input, self._found.evidence.input
         return Feeder(*(pixel_input(*given) if self._takes_pixels else given))
 
-    def build(self, size: Size) -> tuple[Graph, OutputLayout]:
-        graph, layout = self._in_float(size)
+    def build(self, size: Size) -> Graph:
+        """Only the shape of its input is up to date, until it is specialised."""
+        graph = self._cut.body if self._cut else self._found.evidence.graph
+        if self._retargeter and size != self._exported.size:
+            graph = self._retargeter.at(size)
         if self._takes_pixels:
             graph = taking_pixels(graph, self._found.recipe.input)
-        return replace(graph, calibration=self.calibration), layout
+        return replace(graph, calibration=self.calibration)
 
-    def _in_float(self, size: Size) -> tuple[Graph, OutputLayout]:
-        if self._cut is None:
-            return self._found.evidence.graph, self._exported
-        body = self._cut.body
-        if self._retargeter and size != self._exported.size:
-            body = specialize(self._retargeter.at(size))
-        return body, self._cut.layout(body.outputs, size)
+    def layout(self, special: Graph, size: Size) -> OutputLayout:
+        """How to read the outputs of that graph, once it is specialised."""
+        return self._cut.layout(special.outputs, size) if self._cut else self._exported
 
     def __str__(self) -> str:
         width, height = self.size

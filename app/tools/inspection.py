@@ -61,7 +61,7 @@ def inspect(source: str, options: ModelOptions) -> dict[str, Any]:
             variants = ModelVariants(
                 found, options.as_exported, options.input_size, model.graph.calibration
             )
-            graph, deferred = variants.build(variants.size)[0], variants.deferred
+            graph, deferred = variants.build(variants.size), variants.deferred
             report["runs"] = str(variants)
             if variants.nms != found.recipe.nms and variants.nms.uses_iou:
                 report["runs"] += f", then {variants.nms.method} NMS at IoU {variants.nms.iou:g}"

@@ -77,7 +77,7 @@ def workload_of(source: str, input_sizes: Sequence[int]) -> Workload:
 
 
 def _body(variants: ModelVariants, size: Size) -> Graph:
-    return variants.build(size)[0]
+    return variants.build(size)
 
 
 def sizes_of(variants: ModelVariants, input_sizes: Sequence[int]) -> list[Size]:

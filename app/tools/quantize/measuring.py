@@ -30,7 +30,7 @@ class Meter:
 
     def __init__(self, model: LoadedModel, size: Size) -> None:
         self._feeder, self._size = model.feeder, size
-        graph = simplified(specialize(model.variants.build(size)[0]))
+        graph = simplified(specialize(model.variants.build(size)))
         origins = Origins(graph)
         self.parts = _parts(graph, origins.layers)
         self._watched = {key: tensor for tensor, key in origins.keys.items()}

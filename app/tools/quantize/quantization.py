@@ -48,7 +48,7 @@ def quantize(
     model = LoadedModel(options).calibrated(None)
     model.log_choices()
     variants = model.variants
-    _require_float(model.recognition.evidence.name, variants.build(variants.size)[0])
+    _require_float(model.recognition.evidence.name, variants.build(variants.size))
     with _step(progress, "Reading the footage", None) as advance:
         footage = read_footage(sources, max(variants.size), advance)
     if warning := shortcoming(footage):

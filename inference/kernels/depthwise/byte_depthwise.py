@@ -78,6 +78,8 @@ def convolve_block(
                 }
                 if spec.stores:
                     reals = in_steps(isa, p, activated(isa, spec, p, reals), channel)
+                if spec.split:  # the second dot product takes the registers of the clamp
+                    bounds[1:] = byte_bounds(spec, p)[1:]
                 narrowed = isa.narrow_numbers(list(reals.values()), *bounds)
                 results.append(narrowed.view(np.uint32).shuffle(unzipped).view(np.uint8))
             store_bytes(isa, spec, p, results, [pixel_of(row, output) for row in rows], channel)

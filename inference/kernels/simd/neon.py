@@ -17,6 +17,8 @@ import numpy as np
 
 from tercel.inference.kernels.simd.portable import (
     BYTE_PAIRS,
+    ROUNDER,
+    ROUNDER_BITS,
     WORDS,
     Operands,
     Portable,
@@ -31,9 +33,6 @@ _LATENCY = 4  # so this many multiplications in a row should be independent
 _SECOND_LEVEL_BYTES = 512 << 10  # the cache of the smallest Raspberry Pis
 _FLUSH_TO_ZERO = 1 << 24  # in FPCR
 _FULL_SYSTEM = 15  # the only option that `isb` has
-
-# An even float32 above 2^23, where the steps are 1. One `movi` makes it, so it needs no register.
-_ROUNDER, _ROUNDER_BITS = 2.0**23 + 0x4B00, 0x4B004B00
 
 _Loaded = dict[tuple[int, int], "Value"]  # a step's input, by row and group
 
@@ -93,10 +92,7 @@ class Neon(Portable):
         code, lanes = weights.code, self.lanes * operands.group
         itemsize, together = np.dtype(operands.weights).itemsize, -(-_LATENCY // tile.vectors)
         batches = [range(tile.rows)[at : at + together] for at in range(0, tile.rows, together)]
-        data: # An even float32 above 2^23, where the steps are 1. One `movi` makes it, so it needs no register.
-_ROUNDER, _ROUNDER_BITS = 2.0**23 + 0x4B00, 0x4B004B00
-
-_Loaded = {}
+        data: _Loaded = {}
 
         def load_groups(row: int) -> None:
             groups = self.broadcast(inputs[row], operands, tile.depth)
@@ -177,10 +173,10 @@ _Loaded = {}
     def narrow_numbers(
         self, reals: Sequence[Value], zero_point: Value, low: Value, high: Value
     ) -> Value:
-        # Adding `_ROUNDER` rounds at a quarter of a conversion's cost. A value too large for that
+        # Adding `ROUNDER` rounds at a quarter of a conversion's cost. A value too large for that
         # still lands far out on its own side. Every step saturates, so one clamp is enough.
-        code, origin = zero_point.code, (_ROUNDER_BITS - zero_point).to(np.int32).splat(4)
-        integers = [code.generic("ssub.sat", (r + _ROUNDER).view(np.int32), origin) for r in reals]
+        code, origin = zero_point.code, (ROUNDER_BITS - zero_point).to(np.int32).splat(4)
+        integers = [code.generic("ssub.sat", (r + ROUNDER).view(np.int32), origin) for r in reals]
         words = [code.call("aarch64.neon.sqxtn.v4i16", [i], np.int16, 4) for i in integers]
         moved = [code.join(two) for two in (words[:2], words[2:])]
         halves = [code.call("aarch64.neon.sqxtun.v8i8", [m], np.uint8, 8) for m in moved]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Adding 1.5 * 2^23 to a float32 under 2^22 rounds it half to even, into the low bits.
 ROUNDER = 12582912.0
-_ROUNDER_BITS = 0x4B400000
+ROUNDER_BITS = 0x4B400000
 
 
 class Operands(NamedTuple):
@@ -135,7 +135,7 @@ class Portable:
     def round(self, real: Value, low: Value, high: Value) -> Value:
         """Clamp float32 between whole numbers and round half to even. NaN becomes `low`."""
         clamped = (real > low).where(real, low).at_most(high)
-        return (clamped + ROUNDER).view(np.int32) - _ROUNDER_BITS
+        return (clamped + ROUNDER).view(np.int32) - ROUNDER_BITS
 
     def narrow(self, reals: Sequence[Value], zero_point: Value, low: Value, high: Value) -> Value:
         """Four float32 vectors as one of uint8: rounded, moved by `zero_point`, then clamped."""
