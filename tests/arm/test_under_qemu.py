@@ -19,6 +19,7 @@ PIECES = {
     "between": [
         "tests/inference/kernels/test_other_kernels.py",
         "tests/inference/kernels/test_channel_scales.py",
+        "tests/inference/kernels/test_weave_half_and_grid.py",
         "tests/inference/run/test_sessions.py",
         "tests/inference/plan",
         "tests/preprocess/pixels/test_scaling.py",
@@ -30,7 +31,9 @@ cores = pytest.mark.parametrize("core", ISAS)
 @cores
 @pytest.mark.parametrize("piece", PIECES)
 def test_the_kernel_tests_pass(arm_python, core, piece, request):
-    own = "Neon and not NeonDot" if ISAS[core] == "neon" else "NeonDot"
+    # The two variants of `neondot` differ only in their tiles.
+    dot_products = "NeonDotOutOfOrder or (NeonDot and (test_convolutions or test_winograd))"
+    own = "Neon and not NeonDot" if ISAS[core] == "neon" else dot_products
     chosen = f"({own}) and not portable or (any_number_of_threads and int8) or deferred_outputs"
     cache = request.config.cache.mkdir("arm")
     options = "-q", "--tb=short", "-p", "tests.arm.cross_compiler", "-o", f"cache_dir={cache}"
