@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.arm_race.modelling import Cost, cost_of
 from benchmarks.arm_race.tracing import CORES, trace
-from tercel.models.recipe.files import is_recipe, read_recipe
+from benchmarks.contenders import file_of, own_runtime
 
 
 def rival_cost(core: str, rival: str, model: Path, kept: Path | None) -> Cost:
@@ -51,8 +51,8 @@ def main() -> None:
     print("| Model | Core | Rival | Our instructions | Ratio | Our cycles | Ratio |")
     print("|---|---|---|--:|--:|--:|--:|")
     for model in options.models:
-        file = Path(read_recipe(model).model_source()) if is_recipe(model) else model
-        rival = options.against or ("litert" if file.suffix == ".tflite" else "onnxruntime")
+        file = file_of(model)
+        rival = options.against or own_runtime(file)
         for core in options.cores.split(","):
             ours = cost_of(trace(core, "tercel", model), core)
             theirs = rival_cost(core, rival, file, options.keep)

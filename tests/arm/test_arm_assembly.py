@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import tercel
-from benchmarks.arm_assembly import MULTIPLY, hot_loops, spills
 from tercel.inference.jit.compiler import compile_assembly
 from tercel.inference.kernels.conv.specs import (
     ByteDepthwise,
@@ -20,6 +19,7 @@ from tercel.inference.kernels.simd.neondot import NeonDot, NeonDotOutOfOrder
 from tercel.inference.kernels.simd.portable import FLOATS, WORDS
 from tercel.inference.kernels.specs import Walk
 from tercel.inference.run.plans import plan_network
+from tests.arm.assembly import MULTIPLY, hot_loops, spills
 from tests.support.kernels import use_isa
 
 NEON, NEONDOT, A76 = Neon(), NeonDot(), NeonDotOutOfOrder()
