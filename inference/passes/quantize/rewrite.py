@@ -34,6 +34,8 @@ def _pictures(graph: Graph) -> dict[Tensor, tuple[Tensor, Array, Array]]:
     found: dict[Tensor, tuple[Tensor, Array, Array]] = {}
     for node in graph.nodes:
         source, other = node.inputs[0], node.inputs[-1]
+        if node.output.dynamic:
+            continue
         if node.op == "DEQUANTIZE" and source.dtype.itemsize == 1 and source.data is None:
             found[node.output] = source, np.array(source.scale), np.array(source.zero_point)
         elif (
@@ -48,7 +50,12 @@ def _pictures(graph: Graph) -> dict[Tensor, tuple[Tensor, Array, Array]]:
                 found[node.output] = stored, scale * other.data, zero
             elif node.op == "ADD":
                 found[node.output] = stored, scale, zero - other.data / scale
-    return found
+
+    def has_zero(stored: Tensor, zero: Array) -> bool:  # without one, a layer cannot be padded
+        limits = np.iinfo(stored.dtype)
+        return bool(np.all((limits.min <= np.rint(zero)) & (np.rint(zero) <= limits.max)))
+
+    return {real: how for real, how in found.items() if has_zero(how[0], how[2])}
 
 
 class _Rewriter:

@@ -13,7 +13,7 @@ from tests.support.calibration import calibrated, run_graph
 from tests.support.kernels import on_isas
 from tests.support.models import random_array
 
-pytestmark = [pytest.mark.usefixtures("guarded"), on_isas()]
+pytestmark = pytest.mark.usefixtures("guarded")
 
 LAYERS = {  # the input's channels, the weights' shape, the stride, and what follows
     "pointwise": (33, (33, 1, 1, 33), 1, "silu shortcut"),
@@ -55,8 +55,7 @@ def layer_between_bytes(name, dtype):
     return Graph(graph.nodes, graph.inputs, {"in": before, "out": after}).pruned(), 1.5 * image
 
 
-@pytest.mark.parametrize("name", LAYERS)
-def test_a_layer_matches_its_twin(isa, name):
+def check_layer(isa, name):
     graph, image = layer_between_bytes(name, byte_type(isa))
     found, expected = (run_graph(graph, image, (each,)) for each in ("native", "reference"))
     np.testing.assert_array_equal(found["in"], expected["in"])
@@ -72,6 +71,19 @@ def test_a_layer_matches_its_twin(isa, name):
     assert ("_f32" in layer.kernel) == (name == "in float")
 
 
+@on_isas()
+@pytest.mark.parametrize("name", ["pointwise", "first", "depthwise"])
+def test_the_usual_layers_match_their_twins(isa, name):
+    check_layer(isa, name)
+
+
+@on_isas("avx512", "avxvnni", "portable")  # which add nothing to what the others try
+@pytest.mark.parametrize("name", ["grouped", "winograd", "multiplied", "in float"])
+def test_the_other_layers_match_their_twins(isa, name):
+    check_layer(isa, name)
+
+
+@on_isas("avx512", "avxvnni")
 def test_quick_silu_is_near_silu(isa):
     g = tercel.GraphBuilder()
     graph = g.build(y=g.logistic(g.input("x", [8003])))

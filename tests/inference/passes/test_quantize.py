@@ -161,14 +161,17 @@ def test_weights_that_are_not_finite_stay_in_float():
     assert weight_types(quantized) == ["int8", "int8", "float32"]
 
 
-@pytest.mark.parametrize("float_layers", [(), (0,)])
-def test_a_picture_goes_in_as_its_own_bytes(float_layers):
-    net, spec = Net(), InputRecipe(mean=(123.7, 116.3, 103.5), std=(58.4, 57.1, 57.4))
+@pytest.mark.parametrize(
+    ("mean", "float_layers", "conversions"), [(123.7, (), 0), (123.7, (0,), 1), (-200, (), 0)]
+)
+def test_a_picture_goes_in_as_its_own_bytes_if_it_can(mean, float_layers, conversions):
+    net, spec = Net(), InputRecipe(mean=(mean, 116.3, 103.5), std=(58.4, 57.1, 57.4))
     graph, pixels = net.g.build(y=net.head(net.features)), (net.image * 256).astype("u1")
     real = ((pixels - np.array(spec.mean)) / spec.std).astype("f4")
     quantized = taking_pixels(calibrated(graph, real, float_layers), spec)
     assert error_of(quantized, pixels, run_graph(graph, real)["y"]) < 0.03
-    assert ops_of(quantized).count("SCALE_CHANNELS") == len(float_layers)
+    assert ops_of(quantized).count("SCALE_CHANNELS") == conversions
+    assert (weight_types(quantized)[0] == "int8") == (mean > 0 and not float_layers)
 
 
 def test_a_deferred_branch_is_computed_only_where_it_is_wanted():
