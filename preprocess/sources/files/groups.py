@@ -4,7 +4,7 @@ A packet is not always a frame, and its timestamp is not always that frame's. So
 its frames only where the codec's headers and the container agree in every respect.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -41,10 +41,18 @@ class Group(NamedTuple):
 
 
 class GroupReader:
-    """Gives each group that promises its frames, and the bare packets of any other."""
+    """Gives each group that promises its frames, and the bare packets of any other.
 
-    def __init__(self, packets: Iterable["av.Packet[Any]"], decoder: FileDecoder) -> None:
-        self._packets, self._decoder = packets, decoder
+    Once `must_be_prompt` says so, each packet is given as it comes.
+    """
+
+    def __init__(
+        self,
+        packets: Iterable["av.Packet[Any]"],
+        decoder: FileDecoder,
+        must_be_prompt: Callable[[], bool],
+    ) -> None:
+        self._packets, self._decoder, self._must_be_prompt = packets, decoder, must_be_prompt
         self._last_order: int | None = None  # the highest in the group before
         self._last_pts: int | None = None
 
@@ -54,7 +62,7 @@ class GroupReader:
         size = 0
         for packet in self._packets:
             self._decoder.tag(packet)
-            header = header_of(packet)
+            header = None if self._must_be_prompt() else header_of(packet)
             if header and not header.is_key and is_tag(packet.pts) and packet.dts is not None:
                 # A gap would make FFmpeg hold pictures back from then on, and so change their dts.
                 header = header._replace(is_reference=True)

@@ -18,6 +18,7 @@ from tercel.preprocess.sources.ffmpeg.pictures import FrameMaker
 from tercel.preprocess.sources.files import timestamps
 from tercel.preprocess.sources.files.damage import DamageLog
 from tercel.preprocess.sources.files.decoder import FileDecoder, Shown
+from tercel.preprocess.sources.files.groups import GroupReader
 from tercel.preprocess.sources.files.packets import PacketReader
 from tercel.preprocess.sources.files.photo_damage import gif_is_cut
 from tercel.preprocess.sources.files.skipping import Forecast, Skipper
@@ -114,10 +115,16 @@ class MediaFile(Source):
 
     def _decode(self, threads: int) -> Iterator[Shown]:
         decoder = FileDecoder(self._container, self._stream, threads, not self._pipe, self._failed)
-        # Skipping reads a group ahead, and a camera behind a pipe would lag by as much.
-        if self._selection.takes_all or self._pipe or not has_headers(decoder.context):
+        selection = self._selection
+        if selection.takes_all or not has_headers(decoder.context):
             return decoder.decode_all(self._packets)
-        return Skipper(decoder, self._forecast).frames(self._packets)
+
+        def must_be_prompt() -> bool:
+            """A camera behind a pipe would lag by the group that is read ahead."""
+            return self._pipe is not None and (selection.has_taken or selection.wants(0))
+
+        groups = GroupReader(self._packets, decoder, must_be_prompt)
+        return Skipper(decoder, self._forecast).frames(groups)
 
     def _forecast(self) -> Forecast:
         timeline, selection = self._timeline.fork(), copy(self._selection)

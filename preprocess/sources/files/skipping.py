@@ -15,7 +15,7 @@ that comes out as promised proves that we are in step again.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,8 +47,8 @@ class Skipper:
         self._is_in_step = self._holds_pictures = False
         self._wants_first = True
 
-    def frames(self, packets: Iterable["av.Packet[Any]"]) -> Iterator[Shown]:
-        for number, item in enumerate(GroupReader(packets, self._decoder)):
+    def frames(self, groups: GroupReader) -> Iterator[Shown]:
+        for number, item in enumerate(groups):
             if isinstance(item, Group):
                 self._is_in_step |= number == 0 and _starts_cleanly(item)
                 yield from self._decode_group(item)

@@ -108,14 +108,24 @@ def test_a_folder_reads_only_its_first_photo_and_the_wanted_ones(tmp_path, caplo
     assert "states no frame rate" in caplog.text
 
 
-def test_a_pipe_and_a_download_have_parts_too(clip, tmp_path):
+@pytest.mark.parametrize(
+    ("options", "fewest", "most"), [({"start": 3.4}, 26, 32), ({"fps": 1}, 60, 60)]
+)
+def test_a_pipe_is_skipped_only_until_its_start(clip, tmp_path, options, fewest, most):
     os.mkfifo(fifo := tmp_path / "fifo")
     writer = threading.Thread(target=fifo.write_bytes, args=[clip.read_bytes()])
     writer.start()
-    assert numbers(fifo, start=5.7) == [57, 58, 59]
+    with decoded_packets() as decoded:
+        given = facts(fifo, **options)
     writer.join()
-    with WebCamera(clip.parent) as web:
-        assert numbers(web.url(clip.name), start=3.1, end=3.3) == [31, 32]
+    assert given == selected(facts(clip), **options)
+    assert fewest <= len(decoded) <= most
+
+
+def test_a_download_is_skipped_like_a_file(clip):
+    with WebCamera(clip.parent) as web, decoded_packets() as decoded:
+        assert numbers(web.url(clip.name), start=3, end=3.1) == [30]
+    assert len(decoded) == 2
 
 
 @pytest.mark.parametrize("option", ["start", "end"])
