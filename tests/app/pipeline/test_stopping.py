@@ -51,9 +51,16 @@ def detecting(inputs, source, *arguments, **keywords):
             process.kill()
 
 
+def record_count():
+    try:
+        return Path("a.jsonl").read_bytes().count(b"\n")
+    except FileNotFoundError:  # the check that it can be written makes it, and removes it again
+        return 0
+
+
 def wait_for_records(process, count):
     deadline = time.monotonic() + 120
-    while not Path("a.jsonl").exists() or Path("a.jsonl").read_bytes().count(b"\n") < count:
+    while record_count() < count:
         assert process.poll() is None, process.stderr.read()
         assert time.monotonic() < deadline
         time.sleep(0.005)
