@@ -37,9 +37,10 @@ class Engine:
 class LoadedModel:
     """Any number of threads and `Finder`s may share one."""
 
-    def __init__(self, options: ModelOptions) -> None:
+    def __init__(self, options: ModelOptions, in_float: bool = False) -> None:
         self.options = options
-        opened = open_model(options.model)  # outside the lock: a fork must not wait for a download
+        # Outside the lock: a fork must not wait for a download.
+        opened = open_model(options.model, in_float)
         self._building = ForkSafeLock()
         with self._building:
             self.recognition = found = recognise(*opened, options.labels)

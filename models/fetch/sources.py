@@ -117,7 +117,7 @@ def _from_catalogue(entry: Entry) -> Path:
         if entry.url:
             remedies = [
                 "check the connection",
-                "download that file elsewhere and give it with -m",
+                f"download that file elsewhere and save it as {entry.path}",
                 *(f"use -m {e.name}, which comes by pip" for e in entries().values() if e.wheel),
             ]
         raise DownloadError(

@@ -79,6 +79,13 @@ def own_labels(metadata: Metadata, classes: int | None) -> Choice:
     return Choice({"labels": []}, "the file names no classes, so they go by number")
 
 
+def moved_name(own: Sequence[str], given: Sequence[str]) -> str | None:
+    """A name that both lists have, but never at the same id. Renaming and merging move none."""
+    kept = {name for name, other in zip(own, given, strict=False) if name == other}
+    moved = set(own) - kept - {coco.UNUSED}
+    return next((name for name in given if name in moved), None)
+
+
 def shown_names(labels: Sequence[str], classes: int | None) -> tuple[str, ...]:
     """A name for every known class: its label, or else its number."""
     names = labels or [coco.UNUSED] * (classes or 0)

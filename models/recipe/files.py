@@ -54,6 +54,11 @@ def read_recipe(path: Path) -> RecipeFile:
     document = parse_yaml(read_text(path, "recipe"), path)
     if not isinstance(document, dict):
         raise RecipeError(f"{path} is not a recipe; write one with `tercel inspect --recipe`.")
+    if "model" not in document and {"names", "train", "val"} & document.keys():
+        raise RecipeError(
+            f"{path} describes a data set, and is no recipe; give the model with -m, and this file"
+            " to `tercel eval --yolo`."
+        )
     version = document.get("format", str(FORMAT))
     if version != str(FORMAT):
         newer = isinstance(version, str) and version.isdecimal() and float(version) > FORMAT

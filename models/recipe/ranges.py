@@ -4,6 +4,7 @@ Users keep these files, so format 1 must open in every later release.
 """
 
 import hashlib
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -82,18 +83,21 @@ def read_ranges(recipe: RecipeFile, model: bytes) -> Calibration | None:
     if recipe.ranges is None:
         return None
     path = recipe.beside(recipe.ranges)
+    again = f"{_AGAIN}, with {recipe.path} as its model and as its -o"
+    if not os.path.exists(path):  # noqa: PTH110
+        raise RecipeError(f"{path} does not exist; copy it along with the recipe, or {again}.")
     found = _decoded(path)
     if found.model != _digest(model):
         raise RecipeError(
-            f"{recipe.path} was made for another model than {recipe.model} is now, so its ranges"
-            f" would give wrong results; {_AGAIN}, or put the old model back."
+            f"{path} was made for another model than {recipe.model} is now, so it would give wrong"
+            f" results; {again}, or put back the two files that belong together."
         )
     for name, measured in msgspec.structs.asdict(found.input).items():
         given: Any = recipe.settings.get(f"input.{name}", measured)
         if (given.lower() if isinstance(given, str) else list(map(float, given))) != measured:
             raise RecipeError(
                 f"{recipe.path} has another input.{name} than its ranges were measured with;"
-                f" {_AGAIN}, with this recipe's settings but without its `ranges:` line."
+                f" {again}."
             )
     ranges = {key: np.array([c.low, c.high, c.mean]) for key, c in found.tensors.items()}
     return Calibration(ranges, frozenset(found.float_layers))

@@ -1,6 +1,7 @@
 """From a model file, and a user's recipe if there is one, to the recipe that will be used."""
 
 import difflib
+import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
@@ -17,7 +18,7 @@ from tercel.inference.formats import Model, read_model
 from tercel.models.fetch.catalogue import Entry
 from tercel.models.labels import coco
 from tercel.models.labels.files import read_label_data, read_label_file
-from tercel.models.labels.fitting import fit_labels, fit_spread, own_labels
+from tercel.models.labels.fitting import fit_labels, fit_spread, moved_name, own_labels
 from tercel.models.recipe.anchors import nest_anchors, read_anchor_file
 from tercel.models.recipe.files import RecipeFile, is_recipe, read_recipe
 from tercel.models.recipe.output_layout import OutputLayout, fit_layout
@@ -41,6 +42,8 @@ from tercel.models.recognise.evidence import Evidence, NotADetectorError
 from tercel.models.recognise.feeding import choose_custom_input
 from tercel.models.recognise.other_tasks import other_task
 from tercel.models.recognise.proposal import Proposal
+
+logger = logging.getLogger(__name__)
 
 ModelSource = str | os.PathLike[str] | bytes | None
 LabelSource = str | os.PathLike[str] | Sequence[str] | None
@@ -90,8 +93,11 @@ class Recognition(Struct, frozen=True):
         return any(key in choice.settings for choice in self.choices)
 
 
-def open_model(source: ModelSource) -> tuple[Model, RecipeFile | None]:
-    """The model for what `-m` was given, and the recipe if `-m` named one."""
+def open_model(source: ModelSource, in_float: bool = False) -> tuple[Model, RecipeFile | None]:
+    """The model for what `-m` was given, and the recipe if `-m` named one.
+
+    With `in_float`, a recipe's ranges are not read, so they may be missing or out of date.
+    """
     if isinstance(source, bytes | bytearray | memoryview):
         return read_model(source), None
     if source is not None and not isinstance(source, str | os.PathLike):
@@ -99,8 +105,13 @@ def open_model(source: ModelSource) -> tuple[Model, RecipeFile | None]:
     if source is None or not is_recipe(source):
         return read_named(source), None
     written = read_recipe(Path(source))
-    model = read_named(written.model_source())
-    model.graph.calibration = read_ranges(written, model.content)
+    if isinstance(file := written.model_source(), Path) and not os.path.exists(file):  # noqa: PTH110
+        raise RecipeError(
+            f"The model {file} does not exist; put it beside {written.path}, or correct `model:`"
+            " there."
+        )
+    model = read_named(file)
+    model.graph.calibration = None if in_float else read_ranges(written, model.content)
     return model, written
 
 
@@ -135,6 +146,16 @@ def recognise(
         fit = _given_labels(written_labels, f"labels in {written.path}")
     classes = layout.classes if layout else None
     named = fit(classes) if recipe.output.class_ids == "own" else fit_spread(fit)
+    if written and labels is None and written_labels is not None and evidence.metadata.labels:
+        own = own_labels(evidence.metadata, classes).settings["labels"]
+        if recipe.output.class_ids == "own" and (name := moved_name(own, named.settings["labels"])):
+            logger.warning(
+                "%s gives %r another class id than %s itself does. If the model was trained again,"
+                " delete `labels:` from the recipe.",
+                written.path,
+                name,
+                model.name,
+            )
     proposal.choose(named.reason, named.settings, named.guess)
     recipe = msgspec.structs.replace(recipe, labels=tuple(named.settings["labels"]))
     return Recognition(evidence, recipe, proposal.choices, layout, lacking)

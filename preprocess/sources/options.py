@@ -89,8 +89,8 @@ class SourceOptions(Options):
     def __post_init__(self) -> None:
         if self.end is not None and self.end <= self.start:
             raise UsageError(
-                f"end is {self.end:.10g} s, which is not after start, {self.start:.10g} s; give a"
-                " later end. Both count from the file's beginning."
+                f"--end is {self.end:.10g} s, which is not after --start, {self.start:.10g} s; give"
+                " a later one. Both count from the file's beginning."
             )
 
     @property

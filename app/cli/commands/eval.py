@@ -1,6 +1,7 @@
 """`tercel eval`"""
 
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,8 @@ _HEADINGS = {
     "precision": "precision",
     "recall": "recall",
 }
+
+logger = logging.getLogger(__name__)
 
 
 class _Options(DetectorOptions):
@@ -85,6 +88,7 @@ def command(
         print(_class_table(reports), _model_table(reports), notes, sep="\n\n")
     if plot:
         save_plot(names, results, plot)
+        logger.info("Wrote %s.", plot)
 
 
 def _model_table(reports: Sequence[Report]) -> str:

@@ -1,6 +1,7 @@
 """`tercel quantize`"""
 
 import json
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -56,4 +57,4 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         f" ({width}x{height}, {report['isa']}, {counted(report['threads'], 'thread')})."
     )
     recipe, ranges = printable(report["recipe"]), printable(report["ranges"])
-    yield f"Wrote {recipe} and {ranges}; use it with -m {recipe}."
+    yield f"Wrote {recipe} and {ranges}; use it with -m {shlex.quote(recipe)}."

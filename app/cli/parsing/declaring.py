@@ -64,6 +64,8 @@ class _Command(click.Command):
         if extra:
             last = [each for each in self.params if isinstance(each, _Argument)][-1:]
             remedy = (last and last[0].if_several) or f"see `{ctx.command_path} --help`."
+            if repeated := [option.opts[-1] for option in given if option.repeats]:
+                remedy = f"if it belongs to {repeated[-1]}, put {repeated[-1]} before each value."
             if lists := [option.opts[-1] for option in given if option.metavar == "A,B"]:
                 remedy = f"if it belongs to {lists[0]}, join the names with commas and no spaces."
             raise UsageError(f"`{ctx.command_path}` has no use for {extra[0]!r}; {remedy}")

@@ -1,6 +1,8 @@
 """The two files that `tercel quantize` writes: a recipe, and the ranges beside it."""
 
+import logging
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,11 +11,13 @@ from pathlib import Path
 from tercel.app.detection.loaded_model import LoadedModel
 from tercel.common.atomic import replacing
 from tercel.common.errors import TercelError, UsageError
-from tercel.common.text import MAX_TEXT_BYTES
+from tercel.common.text import MAX_TEXT_BYTES, printable
 from tercel.inference.graph import Calibration
 from tercel.models.recipe.files import is_recipe, read_recipe, write_recipe
 from tercel.models.recipe.ranges import SUFFIX, ranges_text
 from tercel.models.recognise.recognition import open_model
+
+logger = logging.getLogger(__name__)
 
 
 class Output:
@@ -22,19 +26,22 @@ class Output:
     def __init__(self, recipe: Path, model: str) -> None:
         if not is_recipe(recipe):
             raise UsageError(
-                f"-o is {recipe}, but the result is a recipe and not a model file; give a name that"
-                " ends in .yaml."
+                f"-o is {printable(recipe)!r}, but the result is a recipe, and not a model or a"
+                " folder; give a file name that ends in .yaml."
             )
         self.recipe, self.ranges = recipe, recipe.with_suffix(SUFFIX)
-        opened, given = open_model(model)
+        opened, given = open_model(model, in_float=True)
         self._content = opened.content
+        self._has_labels = given is not None and "labels" in given.settings
+        self._carries_edits = given is not None and given.path.resolve() == recipe.resolve()
         self._model = os.fspath(given.model_source()) if given else model
         with self._writing():
             if folder := next(filter(Path.is_dir, (recipe, self.ranges)), None):
                 raise UsageError(f"{folder} is a folder; give another -o.")
             if recipe.exists() and not _is_quantized(recipe):
                 raise UsageError(
-                    f"{recipe} exists, and is not from `tercel quantize`; give another -o."
+                    f"{recipe} exists, and has no `ranges:` line from `tercel quantize`; give"
+                    " another -o."
                 )
             recipe.parent.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=recipe.parent).close()
@@ -49,6 +56,8 @@ class Output:
                 " for their file; use a model with fewer channels."
             )
         settings = found.settings()
+        if not (self._has_labels or model.options.labels):
+            del settings["labels"]  # the model's own, which must not outlive it
         if isinstance(anchors := settings.get("output.anchors"), str) and anchors != "metadata":
             settings["output.anchors"] = self._from_recipe(anchors)
         text = write_recipe(
@@ -58,6 +67,22 @@ class Output:
             for path, content in ((self.recipe, text), (self.ranges, ranges)):
                 draft = path.with_name(f".tercel-{os.getpid()}{path.suffix}")
                 drafts.enter_context(replacing(path, draft)).write_bytes(content)
+            self._keep_edits(self.recipe.with_name(f".tercel-{os.getpid()}{self.recipe.suffix}"))
+
+    def _keep_edits(self, draft: Path) -> None:
+        """Keep a copy of the recipe that is to be replaced, if the new one lacks its settings."""
+        if self._carries_edits or not self.recipe.exists() or not self.recipe.stat().st_size:
+            return
+        old, new = (read_recipe(path).settings for path in (self.recipe, draft))
+        if changed := [key for key, value in old.items() if new.get(key) != value]:
+            copy = shutil.copyfile(self.recipe, self.recipe.with_name(f"{self.recipe.name}.old"))
+            logger.warning(
+                "%s had another %s, and is kept as %s. To carry your edits over, give the recipe"
+                " in place of the model.",
+                self.recipe,
+                ", ".join(changed),
+                copy,
+            )
 
     def _from_recipe(self, name: str) -> str:
         """A file's path from the recipe's folder, so that they can be moved together."""

@@ -45,7 +45,7 @@ def quantize(
 ) -> dict[str, Any]:
     """Writes the recipe and its ranges, and returns the report of the check."""
     output = Output(recipe, str(options.model))
-    model = LoadedModel(options).calibrated(None)
+    model = LoadedModel(options, in_float=True)
     model.log_choices()
     variants = model.variants
     _require_float(model.recognition.evidence.name, variants.build(variants.size))

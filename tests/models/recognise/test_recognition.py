@@ -2,12 +2,14 @@
 
 import json
 import logging
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tercel
 from tercel.inference.formats import read_model
+from tercel.models.recipe.files import RecipeFile
 from tercel.models.recognise.recognition import recognise
 from tests.support import detectors
 from tests.support.detectors import Body, extra_rows
@@ -171,3 +173,20 @@ def test_damaged_metadata_is_reported_and_left_out(caplog):
         found = recognised(opaque(np.zeros((1, 300, 6))), damaged.tobytes(), {"meta.txt": "{oops"})
         assert found.recipe.family == "end-to-end"
     assert "metadata is damaged" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("labels", "warns"),
+    [
+        (["dog", "cat", "fox"], True),
+        (["Katze", "dog", "fox"], False),
+        (["cat", "cat", "fox"], False),
+    ],
+)
+def test_a_recipe_whose_names_have_changed_places_warns(caplog, labels, warns):
+    names = json.dumps({"names": ["cat", "dog", "fox"], "task": "detect"})
+    graph = opaque(np.zeros((1, 7, 3549)))
+    model = read_model(model_file(graph, None, {"metadata.json": names}))
+    found = recognise(model, RecipeFile(Path("my.yaml"), "m", {"labels": labels}))
+    assert list(found.recipe.labels) == labels
+    assert ("gives 'dog' another class id" in caplog.text) == warns

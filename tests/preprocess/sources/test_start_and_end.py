@@ -47,7 +47,7 @@ def test_anything_else_is_refused(given):
 @pytest.mark.parametrize("function", [tercel.frames, tercel.detect])
 @pytest.mark.parametrize("options", [{"start": 2, "end": 2}, {"end": 0}])
 def test_the_end_must_follow_the_start(clip, function, options):
-    with pytest.raises(tercel.TercelError, match="not after start"):
+    with pytest.raises(tercel.TercelError, match="not after --start"):
         function(clip, **options)
 
 

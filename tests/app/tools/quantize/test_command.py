@@ -180,7 +180,8 @@ def test_a_batch_job_copies_the_ranges_and_is_redone_when_they_change():
     [
         ("red_int8.yaml", "std: [255]", "std: [1]", "another input.std"),
         ("red_int8.yaml", "colour: rgb", "colour: bgr", "another input.colour"),
-        ("red_int8.yaml", "red_int8.ranges", "gone", "Cannot read the file of ranges"),
+        ("red_int8.yaml", "red_int8.ranges", "gone", "copy it along with the recipe"),
+        ("red_int8.yaml", "model: red", "model: gone", "put it beside red_int8.yaml"),
         ("red_int8.ranges.json", '"format":1', '"format":2', "upgrade Tercel"),
         ("red_int8.ranges.json", "}}}", "}", "not a whole file"),
         ("red_int8.ranges.json", '"low":[', '"low":[0,', "differ in length"),
@@ -202,11 +203,31 @@ def test_a_changed_model_is_refused_until_it_is_quantised_again(capsys):
     assert len(tercel.Detector("red_int8.yaml")(photo(0))) == 1
 
 
+def test_edits_carry_over_to_a_changed_model_or_are_kept_aside(capsys):
+    recipe = Path("red_int8.yaml")
+    assert "labels" not in recipe.read_text()
+    recipe.write_text(recipe.read_text() + "labels: [red, other]\n")
+    Path("red.tflite").write_bytes(model_bytes(gain=13.0))
+    assert run(capsys, "quantize", recipe, *COMMAND[2:], "-o", recipe)[0] == 0
+    assert tercel.Detector(recipe)(photo(0)).labels.tolist() == ["red"]
+
+    edited = recipe.read_text()
+    status, _, log = run(capsys, *COMMAND, "-o", recipe)
+    assert (status, "had another labels, and is kept as red_int8.yaml.old" in log) == (0, True)
+    assert Path("red_int8.yaml.old").read_text() == edited != recipe.read_text()
+
+
+def test_a_second_source_and_a_data_set_are_named_for_what_they_are(capsys):
+    assert "put --calibrate before each" in run(capsys, *COMMAND[:4], "a.jpg", "-o", "a.yaml")[2]
+    Path("data.yaml").write_text("val: images\nnames: [a]")
+    assert "describes a data set" in run(capsys, "inspect", "data.yaml")[2]
+
+
 @pytest.mark.parametrize(
     ("source", "out", "status", "words"),
     [
         ("photos", "red.tflite", 2, "ends in .yaml"),
-        ("photos", "mine.yaml", 2, "is not from `tercel quantize`"),
+        ("photos", "mine.yaml", 2, "has no `ranges:` line"),
         ("photos", "red.tflite/a.yaml", 1, "Cannot write"),
         ("absent.mp4", "red_int8.yaml", 1, "absent.mp4"),
         ("empty", "red_int8.yaml", 1, "no photos or videos"),
