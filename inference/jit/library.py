@@ -22,7 +22,6 @@ Check = Callable[[Addresses, list[Spec]], None]
 
 _loaded: dict[tuple[Spec, Isa], int] = {}
 _warned_of: set[Path] = set()
-_FEWEST_TOLD = 4  # fewer kernels, beside those in use already, are too brief a wait to tell of
 
 
 def load_kernels(
@@ -44,7 +43,6 @@ def load_kernels(
                 unchecked[spec] = stored.object_file
         if missing:
             kernels = counted(len(missing), "kernel")
-            level = logging.DEBUG if len(missing) < _FEWEST_TOLD and _loaded else level
             _log.log(level, "Compiling %s for %s, to keep for later runs.", kernels, isa.name)
         on_trial = unchecked | _compiled(missing, isa)
         if not on_trial:

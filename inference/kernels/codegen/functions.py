@@ -49,7 +49,8 @@ def exp(x: Value) -> Value:
 
 def _over_one_plus_exp(isa: Isa, numerator: Operand, x: Value, factor: float) -> Value:
     """numerator / (1 + exp(factor * x)). Beside the 1, a small power need not be as exact."""
-    x, factor = isa.within(x, 87 / abs(factor)), factor / math.log(2)
+    factor /= math.log(2)
+    x = isa.within(x, *sorted((-126 / factor, 128 / factor)))  # 2^128 is infinite, and gives 0
     biased = x.times_plus(factor, ROUNDER + 127)
     rest = x.times_plus(factor, (ROUNDER + 127) - biased)
     return isa.quotient(numerator, _polynomial(rest, _EXP2).times_plus(_power_of_two(biased), 1))

@@ -45,8 +45,8 @@ class Avx512(Avx2):
         """An estimate of 14 bits and one of Newton's steps, since dividing takes 11 cycles."""
         arguments = [divisor, divisor, divisor.code.constant(-1, np.int16)]
         inverse = divisor.code.call("x86.avx512.rcp14.ps.512", arguments, np.float32, 16)
-        estimate = inverse * numerator
-        return (-divisor).times_plus(inverse, 1).times_plus(estimate, estimate)
+        error = (-divisor).times_plus(inverse, 1)  # NaN for an infinite divisor, whose inverse is 0
+        return (error > -1).where(error, -1).times_plus(inverse, inverse) * numerator
 
     def arrange_table(self, table: Array) -> Array:
         """128 words: entry i in the low byte of word i, and entry i + 128 in its high byte."""

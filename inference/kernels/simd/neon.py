@@ -154,10 +154,10 @@ class Neon(Portable):
             before = self.in_order(sums[cell].value)
             sums[cell].value = self.in_order(before + _add_neighbours(part))
 
-    def within(self, real: Value, limit: float) -> Value:
+    def within(self, real: Value, low: float, high: float) -> Value:
         code = real.code
-        raised = code.generic("maximum", *code.align(real, -limit))
-        return code.generic("minimum", *code.align(raised, limit))
+        raised = code.generic("maximum", *code.align(real, low))
+        return code.generic("minimum", *code.align(raised, high))
 
     def quotient(self, numerator: Operand, divisor: Value) -> Value:
         """An estimate of 8 bits and two of Newton's steps, since dividing is slow on every core."""

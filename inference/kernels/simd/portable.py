@@ -123,12 +123,12 @@ class Portable:
                 total = sums[row, index % tile.vectors]
                 total.value = self.dot(total.value, groups[index // tile.vectors], factor)
 
-    def within(self, real: Value, limit: float) -> Value:
-        """Clamp between -limit and limit. A NaN stays."""
-        return real.at_least(-limit).at_most(limit)
+    def within(self, real: Value, low: float, high: float) -> Value:
+        """Clamp float32. A NaN stays."""
+        return real.at_least(low).at_most(high)
 
     def quotient(self, numerator: Operand, divisor: Value) -> Value:
-        """For a divisor from 1 to 1e38. Only here may sets differ, in the last bits."""
+        """For a divisor from 1 to infinity. Only here may sets differ, in the last bits."""
         numerator, divisor = divisor.code.align(numerator, divisor)
         return numerator / divisor
 
