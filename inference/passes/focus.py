@@ -20,7 +20,7 @@ def merge_focus(graph: Graph) -> Graph:
     producers = graph.producers()
 
     def merge(node: Node) -> list[Node] | None:
-        if node.op != "CONV_2D" or node.inputs[1].data is None:
+        if node.op != "CONV_2D" or node.inputs[1].data is None or not node.inputs[0].size:
             return None
         (image, weights), join = node.inputs[:2], producers.get(node.inputs[0])
         is_nchw = join is not None and join.op == "TRANSPOSE" and permutation(join) == _TO_NHWC

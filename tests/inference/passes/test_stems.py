@@ -9,6 +9,7 @@ import tercel
 from tercel.inference.passes import strips
 from tests.support.kernels import assert_matches_twins, ops_of, random_weights, scale_for
 from tests.support.models import random_array, random_inputs
+from tests.support.onnx_zoo import onnx_zoo
 
 CORNERS = [(0, 0), (1, 0), (0, 1), (1, 1)]
 
@@ -75,3 +76,8 @@ def test_strips_change_no_result(monkeypatch, guarded):
 
 def test_a_small_picture_is_run_whole():
     assert "CONCATENATION" not in ops_of(random_stem(np.random.default_rng(0)))
+
+
+def test_an_empty_batch_passes_through_focus():
+    session = tercel.load(onnx_zoo()["focus"].SerializeToString()).session()
+    assert session.run(np.zeros((0, 3, 8, 6), "f4"))["y"].shape == (0, 8, 4, 3)
