@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import tercel
+from tercel.inference.graph import Graph, Node, Tensor
 from tests.support.agreement import assert_close
 from tests.support.kernels import assert_matches_twins, kernels_of
 from tests.support.models import random_inputs
-from tests.support.onnx_zoo import onnx_model
 
 pytestmark = pytest.mark.usefixtures("guarded")
 
@@ -45,18 +45,20 @@ def test_float32_rounds_to_the_nearest_even_float16(isa):
     cast(np.concatenate([values, -values[1:]]), "float16")
 
 
-@pytest.mark.parametrize("aligned", [0, 1])
+@pytest.mark.parametrize("aligned", [False, True])
 @pytest.mark.parametrize("channels", [1, 8, 35])
 def test_grid_sample(isa, channels, aligned):
-    content = onnx_model(f"""(float[2,{channels},5,7] x, float[2,9,6,2] grid) => (float[] y) {{
-        y = GridSample<align_corners={aligned}>(x, grid) }}""").SerializeToString()
+    shapes = {"x": (2, 5, 7, channels), "grid": (2, 9, 6, 2), "y": ()}
+    x, grid, y = (Tensor(name, shape, np.dtype("float32")) for name, shape in shapes.items())
+    options = {"filter": "linear", "outside": "zeros", "align_corners": aligned}
+    graph = Graph([Node("GRID_SAMPLE", [x, grid], [y], options)], {"x": x, "grid": grid}, {"y": y})
     rng = np.random.default_rng(0)
-    inputs = {"x": rng.normal(size=(2, channels, 5, 7)), "grid": rng.normal(size=(2, 9, 6, 2))}
+    inputs = {name: rng.normal(size=shapes[name]) for name in graph.inputs}
     inputs["grid"][0, 0, :, 0] = [-1, 1, np.nan, np.inf, -np.inf, 1e30]
     inputs = {name: values.astype(np.float32) for name, values in inputs.items()}
     found, expected = (
-        tercel.load(content, backend).session().run(inputs)["y"]
+        tercel.load(graph, backend).session().run(inputs)["y"]
         for backend in ("native", "reference")
     )
     assert_close(found, expected, relative=1e-5)
-    assert not found[0, :, 0, 2:].any()
+    assert not found[0, 0, 2:].any()
