@@ -72,6 +72,11 @@ def pytest_xdist_make_scheduler(config, log):
     return WorkStealingScheduling(config, log)
 
 
+def pytest_collection_modifyitems(items):
+    """The tests under QEMU take minutes each. Begun last, they would leave the other cores idle."""
+    items.sort(key=lambda item: "arm_python" not in item.fixturenames)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """Where everything is provided, as in CI, a skipped test is a failure."""
