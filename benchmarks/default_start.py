@@ -5,16 +5,11 @@ python -m benchmarks.default_start PHOTO [--runs 20]
 
 import argparse
 import statistics
-import subprocess
 import sys
-import time
+import tempfile
+from pathlib import Path
 
-
-def seconds_of(photo: str, *options: str) -> float:
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "tercel", "detect", photo, *options]
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+from benchmarks.end_to_end import seconds_of, warm_environment
 
 
 def main() -> None:
@@ -22,10 +17,13 @@ def main() -> None:
     parser.add_argument("photo")
     parser.add_argument("--runs", type=int, default=20)
     options = parser.parse_args()
-    _first, *turns = (
-        (seconds_of(options.photo), seconds_of(options.photo, "-m", "ssd-mobilenet-v1"))
-        for _ in range(options.runs + 1)
-    )
+    command = [sys.executable, "-m", "tercel", "detect", options.photo]
+    with tempfile.TemporaryDirectory() as folder:
+        environment = warm_environment(Path(folder))
+        _first, *turns = (
+            [seconds_of(command + model, environment) for model in ([], ["-m", "ssd-mobilenet-v1"])]
+            for _ in range(options.runs + 1)
+        )
     default, ssd = map(statistics.median, zip(*turns, strict=True))
     ratio = statistics.median(ours / theirs for ours, theirs in turns)
     print(f"The default takes {default:.2f} s and the SSD {ssd:.2f} s; the ratio is {ratio:.2f}.")

@@ -65,9 +65,8 @@ class Output:
         ).encode(errors="surrogateescape")
         with self._writing(), ExitStack() as drafts:
             for path, content in ((self.recipe, text), (self.ranges, ranges)):
-                draft = path.with_name(f".tercel-{os.getpid()}{path.suffix}")
-                drafts.enter_context(replacing(path, draft)).write_bytes(content)
-            self._keep_edits(self.recipe.with_name(f".tercel-{os.getpid()}{self.recipe.suffix}"))
+                drafts.enter_context(replacing(path, _draft_of(path))).write_bytes(content)
+            self._keep_edits(_draft_of(self.recipe))
 
     def _keep_edits(self, draft: Path) -> None:
         """Keep a copy of the recipe that is to be replaced, if the new one lacks its settings."""
@@ -100,6 +99,10 @@ class Output:
             raise TercelError(
                 f"Cannot write {self.recipe} ({error.strerror}); give another -o."
             ) from None
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".tercel-{os.getpid()}{path.suffix}")
 
 
 def _is_quantized(recipe: Path) -> bool:
